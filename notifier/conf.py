@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import dotenv_values
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveFloat
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, HttpUrl, PositiveFloat
 
 from notifier.errors import Invalid
 from notifier.validation import parse
@@ -25,6 +25,14 @@ def _web_address(value: str) -> str:
     if not (value.startswith(("http://", "https://")) and urlsplit(value).hostname):
         raise ValueError("Must start with https:// or http://, and name a host.")
     return value.rstrip("/")
+
+
+def _origin(value: str) -> str:
+    """As a browser writes it in the Origin header."""
+    url = HttpUrl(_web_address(value))
+    if url.path != "/" or url.query or url.username or "*" in value:
+        raise ValueError("Must be origins such as https://shop.example.com, without a path or a wildcard.")
+    return str(url).rstrip("/")
 
 
 def _postgres_url(value: str) -> str:
@@ -59,6 +67,7 @@ class Conf(BaseModel, allow_inf_nan=False):
     database_url: Annotated[str, AfterValidator(_postgres_url)] = ""
     broker_url: str = ""
     redis_url: str = ""
+    redis_prefix: Annotated[str, Field(pattern=r"^[\w.-]+$")] = "notifier"
     secret_key: str = ""
     public_url: Annotated[str, AfterValidator(_web_address)] = ""
     providers: Path | None = None
@@ -66,6 +75,8 @@ class Conf(BaseModel, allow_inf_nan=False):
     retry_seconds: Annotated[tuple[PositiveFloat, ...], CommaSeparated, Field(min_length=1)] = (10, 30, 60, 300, 900)
     lease_seconds: Annotated[float, Field(ge=1)] = 60
     evidence_seconds: Annotated[float, Field(ge=0)] = 900
+    retention_days: Annotated[int, Field(ge=1, le=36_500)] = 90
+    allowed_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], CommaSeparated] = ()
     default_timezone: Annotated[ZoneInfo, BeforeValidator(_zone)] = ZoneInfo("UTC")
     default_region: Annotated[str, AfterValidator(_region)] | None = None
     allowed_recipients: Annotated[tuple[str, ...], CommaSeparated, Field(min_length=1)] | None = None

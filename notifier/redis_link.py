@@ -44,3 +44,8 @@ def link() -> Link:
         conf().redis_url, socket_timeout=TIMEOUT, socket_connect_timeout=TIMEOUT, retry=Retry(NoBackoff(), 0)
     )
     return Link(connection_pool=pool)
+
+
+def key(name: str) -> str:
+    """The full name of one of our keys or channels."""
+    return f"{conf().redis_prefix}:{name}"

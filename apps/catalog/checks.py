@@ -71,6 +71,8 @@ def _conflicts(key: str, spec: dict[str, Any], kind: str) -> Iterator[Problem]:
     for name, param in spec["params"].items():
         if digest and param["secret"]:
             yield Problem(f"params.{name}", "A digest stores the params of its events, so none can be secret.")
+        if param["secret"] and any("in_app" in channels for channels in spec["content"].values()):
+            yield Problem(f"params.{name}", "An inbox keeps what it shows, so in-app content cannot have a secret.")
         if key == SUMMARY and param["required"]:
             yield Problem(f"params.{name}", "Notifier sends this template without params, so none can be required.")
 

@@ -7,7 +7,7 @@ from django.core.validators import RegexValidator
 from unfold import widgets
 
 from apps.catalog import spec
-from apps.catalog.builtin import NO_LAYOUT, channel_caps
+from apps.catalog.builtin import NO_LAYOUT, channel_caps, channel_defaults
 from apps.catalog.models import Category, Layout, Template
 from notifier.vocabulary import CHANNEL_NAMES, CHANNELS
 
@@ -149,7 +149,7 @@ def _cap(channel: str) -> forms.Field:
 
 
 class CategoryForm(_KeyedForm):
-    email_cap, sms_cap, push_cap = _cap("email"), _cap("sms"), _cap("push")
+    email_cap, sms_cap, push_cap, in_app_cap = map(_cap, CHANNELS)
     on_by_default = forms.MultipleChoiceField(
         choices=list(CHANNEL_NAMES.items()),
         required=False,
@@ -163,7 +163,7 @@ class CategoryForm(_KeyedForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        defaults = self.instance.defaults or {"email": True, "push": True}
+        defaults = self.instance.defaults or channel_defaults("marketing")
         self.initial["on_by_default"] = [channel for channel in CHANNELS if defaults.get(channel)]
         self.initial.update({name: self.instance.caps.get(channel) for channel, name in CAP_FIELDS.items()})
 

@@ -168,4 +168,5 @@ _MAKERS: dict[str, Callable[[dict[str, Any], Definition], Callable[[Run], Conten
     "email": _email,
     "sms": _sms,
     "push": _push,
+    "in_app": _push,
 }

@@ -140,6 +140,7 @@ class ContentSpec(Spec):
     email: EmailSpec | None = None
     sms: SmsSpec | None = None
     push: PushSpec | None = None
+    in_app: PushSpec | None = None
 
 
 class ParamSpec(Spec):

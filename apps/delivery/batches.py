@@ -1,22 +1,18 @@
 """Decides for each claimed delivery: a step now, a place on a flight, or left due for a later turn."""
 
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from apps.catalog.rendering import RenderError
-from apps.delivery import composing, doubts, evidence, jobs, outlets, rules, steps, waiting
+from apps.delivery import composing, doubts, evidence, jobs, outlets, steps, waiting
 from apps.delivery.attempts import Attempt
 from apps.delivery.flights import Flight
 from apps.delivery.jobs import Job
 from apps.delivery.outlets import Outlet
 from apps.delivery.recheck import Recheck
 from apps.delivery.usage import Usage
-from apps.history import status, writing
+from apps.history import writing
 from notifier.conf import conf
-
-logger = logging.getLogger(__name__)
 
 BATCH_BYTES = 16 * 1024 * 1024
 BATCH_SECONDS = 0.5
@@ -36,9 +32,7 @@ class Batch:
         if lapsed := {claim.id for claim in claims if claim.lease is not None and not claim.overdue}:
             waiting.give_last_chance(list(lapsed), min(max(conf().lease_seconds / 6, 4), 10))
             claims = [claim for claim in claims if claim.id not in lapsed]
-        claimed = jobs.load(claims)
-        if len(claimed) < len(claims):
-            waiting.remove(list({claim.id for claim in claims} - {job.claim.id for job in claimed}))
+        claimed = jobs.load_or_remove(claims)
         now, cleared, doubted = time.time(), [], []
         recheck = Recheck(claimed, now)
         self._facts = recheck.facts
@@ -111,13 +105,9 @@ class Batch:
                 self.left += (job for job, _ in assigned[index:])
                 return
             name = self._facts.people[job.user_id].name
-            try:
-                message = composing.compose(job, name, attachments.get(job.notification_id, ()))
-            except Exception as error:
-                if not isinstance(error, RenderError):
-                    logger.exception("Delivery %s could not be composed.", job.claim.id)
-                detail = str(error) if isinstance(error, RenderError) else "Notifier failed to render it."
-                self.steps.append(rules.end(job, status.failed("render_error"), detail))
+            message = composing.compose(job, name, attachments.get(job.notification_id, ()))
+            if isinstance(message, steps.Step):
+                self.steps.append(message)
                 continue
             inquiry = job.claim.doubted_at is not None
             if (outlet, inquiry) not in self.flights:

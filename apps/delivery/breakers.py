@@ -10,7 +10,7 @@ import pybreaker
 from redis import RedisError
 
 from apps.providers.base import Result
-from notifier.redis_link import link
+from notifier.redis_link import key, link
 
 logger = logging.getLogger(__name__)
 # It would log a traceback on each call while Redis is down; the link says so once.
@@ -91,9 +91,7 @@ class Breaker:
     def _current(self) -> tuple[pybreaker.CircuitBreaker, pybreaker.CircuitBreakerStorage]:
         if self._shared is None:
             with suppress(RedisError):
-                self._shared = pybreaker.CircuitRedisStorage(
-                    pybreaker.STATE_CLOSED, link(), f"notifier:{self.provider}"
-                )
+                self._shared = pybreaker.CircuitRedisStorage(pybreaker.STATE_CLOSED, link(), key(self.provider))
         storage = self._own if self._shared is None or link().down else self._shared
         if id(storage) not in self._breakers:
             self._breakers[id(storage)] = pybreaker.CircuitBreaker(

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +13,14 @@ from cryptography.fernet import InvalidToken
 
 from apps.catalog.rendered import Email
 from apps.catalog.rendering import RenderError
+from apps.delivery import rules
 from apps.delivery.jobs import Job
-from apps.history import models
-from apps.history.content import content_of
+from apps.delivery.steps import Step
+from apps.history import models, status
+from apps.history.content import content_of, unsubscribe_url
 from apps.providers.base import Attachment, Message
-from apps.recipients import links
+
+logger = logging.getLogger(__name__)
 
 
 def attachments_of(jobs: Sequence[Job]) -> dict[str, list[Attachment]]:
@@ -28,7 +32,19 @@ def attachments_of(jobs: Sequence[Job]) -> dict[str, list[Attachment]]:
     return found
 
 
-def compose(job: Job, name: str, attachments: Sequence[Attachment]) -> Message[Any]:
+def compose(job: Job, name: str, attachments: Sequence[Attachment]) -> Message[Any] | Step:
+    """The message, or the step that ends a job which cannot be rendered."""
+    try:
+        return _message(job, name, attachments)
+    except RenderError as error:
+        detail = str(error)
+    except Exception:
+        logger.exception("Delivery %s could not be composed.", job.claim.id)
+        detail = "Notifier failed to render it."
+    return rules.end(job, status.failed("render_error"), detail)
+
+
+def _message(job: Job, name: str, attachments: Sequence[Attachment]) -> Message[Any]:
     params = orjson.loads(job.params)
     if job.claim.secrets:
         try:
@@ -54,7 +70,7 @@ def compose(job: Job, name: str, attachments: Sequence[Attachment]) -> Message[A
 
 def _one_click(job: Job) -> dict[str, str]:
     """RFC 8058."""
-    url = links.unsubscribe_url(job.user_id, job.category or job.template.category, job.channel)
+    url = unsubscribe_url(job.template, job, job.category)
     return {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
 
 

@@ -8,6 +8,7 @@ import orjson
 
 from apps.catalog import versions
 from apps.catalog.definition import Definition
+from apps.delivery import waiting
 from apps.delivery.waiting import Claim
 from notifier import crypto, sql
 from notifier.vocabulary import Channel, Platform, Priority
@@ -37,6 +38,7 @@ class Job:
     cancelled: bool = False
     category: str | None = None
     """Only where it is not the template's."""
+    campaign_id: str | None = None
     keys: dict[str, str] | None = None
 
     def secrets(self) -> dict[str, Any]:
@@ -47,7 +49,7 @@ _LOAD = """
     SELECT d.id::text, d.version_id, d.notification_id::text, d.user_id, d.channel, d.priority, d.address, d.locale,
            d.timezone, d.recipient_values, n.params, n.overrides -> 'to' -> d.channel IS NOT NULL, n.collapse_key,
            date_part('epoch', n.expires_at), n.default_expiry, CASE d.channel WHEN 'email' THEN n.attachment_bytes END,
-           d.platform, d.step, n.cancelled, n.overrides ->> 'category'
+           d.platform, d.step, n.cancelled, n.overrides ->> 'category', d.campaign_id::text
     FROM notifier_history_delivery d,
          LATERAL (SELECT * FROM notifier_history_notification WHERE id = d.notification_id OFFSET 0) n
     WHERE d.id = ANY(%(ids)s::uuid[])
@@ -59,6 +61,13 @@ def load(claims: Sequence[Claim]) -> list[Job]:
     rows = {row[0]: row for row in sql.run(_LOAD, {"ids": sql.id_array(claim.id for claim in claims)})}
     templates = versions.load({row[1] for row in rows.values()})
     return [Job(claim, templates[row[1]], *row[2:]) for claim in claims if (row := rows.get(claim.id))]
+
+
+def load_or_remove(claims: Sequence[Claim]) -> list[Job]:
+    loaded = load(claims)
+    if len(loaded) < len(claims):
+        waiting.remove(list({claim.id for claim in claims} - {job.claim.id for job in loaded}))
+    return loaded
 
 
 def chained(jobs: Iterable[Job]) -> dict[str, str]:

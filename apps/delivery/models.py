@@ -48,6 +48,7 @@ class Pause(models.Model):
         PROVIDER = "provider"
         TEMPLATE = "template"
         LANE = "lane"
+        CAMPAIGN = "campaign"
 
     kind = models.CharField(max_length=8, choices=Kind)
     name = models.TextField()

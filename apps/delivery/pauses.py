@@ -1,4 +1,4 @@
-"""Pauses of a provider, a template or a lane. Senders put paused work aside; resuming brings it back."""
+"""Pauses of a provider, template, lane or campaign. Senders put paused work aside; resuming brings it back."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,14 @@ from django.db.models.functions import Now
 
 from apps.catalog.models import Template
 from apps.delivery import lanes
+from apps.delivery.jobs import Job
 from apps.delivery.models import Pause, Waiting
 from apps.providers.configuration import configured
 from notifier import sql
 from notifier.errors import Invalid, Problem
+
+BY_OPERATORS = ("provider", "template", "lane")
+"""A campaign's pause follows its status."""
 
 # The lock makes `resume` wait for a sender that is putting work aside, which it would otherwise miss.
 _CURRENT = "SELECT kind, name FROM notifier_delivery_pause WHERE NOT ending FOR KEY SHARE"
@@ -24,11 +28,14 @@ class Pauses:
     def of_provider(self, name: str) -> bool:
         return (Pause.Kind.PROVIDER, name) in self._all
 
-    def holding(self, lane: str, template: str, providers: Sequence[str]) -> tuple[str, str] | None:
+    def holding(self, job: Job, providers: Sequence[str]) -> tuple[str, str] | None:
         """What to mark such work with, and a sentence that says why it waits."""
         if not self._all:
             return None
-        for kind, name in ((Pause.Kind.LANE, lane), (Pause.Kind.TEMPLATE, template)):
+        if job.campaign_id and (Pause.Kind.CAMPAIGN, job.campaign_id) in self._all:
+            return _mark(Pause.Kind.CAMPAIGN, job.campaign_id), "Its campaign is paused."
+        lane = lanes.track(job.channel, job.priority)
+        for kind, name in ((Pause.Kind.LANE, lane), (Pause.Kind.TEMPLATE, job.template.key)):
             if (kind, name) in self._all:
                 return _mark(kind, name), f"The {kind} {name} is paused."
         if providers and all(map(self.of_provider, providers)):
@@ -76,7 +83,7 @@ def _existing(kind: str, name: str) -> list[str]:
     if kind == Pause.Kind.TEMPLATE:
         known = Template.objects.filter(key=name).exists()
     else:
-        known = any(provider.name == name for provider in configured())
+        known = kind == Pause.Kind.CAMPAIGN or any(provider.name == name for provider in configured())
     if not known:
         raise Invalid(Problem("", f"No {kind} is called {name!r}."))
     return [name]

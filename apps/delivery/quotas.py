@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from redis import RedisError
 
-from notifier.redis_link import REST, link
+from notifier.redis_link import REST, key, link
 
 FRESH_FOR = 0.2
 GATHER_FOR = 0.05
@@ -34,7 +34,7 @@ class Allowance(NamedTuple):
 
 class Quota:
     def __init__(self, provider: str, rate: float | None) -> None:
-        self._bucket, self._hold = f"notifier:{provider}:quota", f"notifier:{provider}:hold"
+        self._bucket, self._hold = key(f"{provider}:quota"), key(f"{provider}:hold")
         self._rate = rate
         self._held_until = self._look_at = 0.0
 

@@ -70,7 +70,7 @@ class Recheck:
             return rules.expire(job)
         if not providers:
             return rules.end(job, status.suppressed("no_provider"), "Its provider is no longer configured.")
-        if pause := self.pauses.holding(f"{job.channel}.{job.priority}", job.template.key, providers):
+        if pause := self.pauses.holding(job, providers):
             return rules.defer(job, "paused", pause[1], job.expires_at - now, held_by=pause[0])
         # While both are held the newer has not passed the rules, and may yet be cancelled.
         if id_ in self._superseded and not (verdict and verdict.reason == "quiet_hours"):

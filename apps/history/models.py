@@ -44,6 +44,7 @@ class Notification(TimeOrdered):
     expires_at = models.DateTimeField()
     default_expiry = models.BooleanField()
     attachment_bytes = models.IntegerField(null=True)
+    campaign_id = models.UUIDField(null=True)
 
     class Meta:
         # Nulls are distinct, so this also serves as the index of all of a person's notifications.
@@ -59,6 +60,11 @@ class Notification(TimeOrdered):
                 fields=["user_id", "collapse_key", "starts_at"],
                 name="notifier_notification_about",
                 condition=models.Q(collapse_key__isnull=False),
+            ),
+            models.Index(
+                fields=["campaign_id", "id"],
+                name="notifier_notification_campaign",
+                condition=models.Q(campaign_id__isnull=False),
             ),
         ]
 
@@ -128,6 +134,7 @@ class Delivery(TimeOrdered):
     address = models.TextField()
     platform = models.TextField(null=True)
     step = models.SmallIntegerField(null=True, help_text="Its place in a fallback chain.")
+    campaign_id = models.UUIDField(null=True)
     locale = models.TextField()
     timezone = models.TextField()
     recipient_values = models.TextField(help_text="JSON: what the content could read of the recipient.")
@@ -174,3 +181,45 @@ class Event(TimeOrdered):
 
     def __str__(self) -> str:
         return self.detail
+
+
+TALLIED_BY = ("hour", "version_id", "campaign_id", "channel", "status", "reason", "provider")
+
+
+class Counted(models.Model):
+    """How many deliveries of one kind there are. Retention leaves these counts alone."""
+
+    hour = models.DateTimeField(help_text="In which they were planned.")
+    version_id = models.IntegerField()
+    campaign_id = models.UUIDField(null=True)
+    channel = models.TextField()
+    status = models.TextField()
+    reason = models.TextField()
+    provider = models.TextField(help_text="Empty until one has been tried.")
+    deliveries = models.BigIntegerField()
+    opened = models.BigIntegerField()
+    clicked = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class TallyChange(Counted):
+    """Triggers on deliveries add these. They only insert, so that no sender waits for another."""
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["campaign_id"], name="notifier_change_campaign", condition=models.Q(campaign_id__isnull=False)
+            )
+        ]
+
+
+class Tally(Counted):
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=TALLIED_BY, name="notifier_tally_once", nulls_distinct=False)]
+        indexes = [
+            models.Index(
+                fields=["campaign_id"], name="notifier_tally_campaign", condition=models.Q(campaign_id__isnull=False)
+            )
+        ]

@@ -28,6 +28,7 @@ class NewDelivery:
     rank: int
     detail: str
     step: int | None = None
+    campaign_id: str | None = None
     id: str = ""
 
 
@@ -72,11 +73,11 @@ class Line:
 _INSERT = """
     INSERT INTO notifier_history_delivery (
         id, notification_id, user_id, version_id, channel, priority, address, platform, locale, timezone,
-        recipient_values, status, reason, rank, detail, step)
+        recipient_values, status, reason, rank, detail, step, campaign_id)
     SELECT * FROM json_to_recordset(%(rows)s::json) AS new(
         id uuid, notification_id uuid, user_id text, version_id int, channel text, priority text, address text,
         platform text, locale text, timezone text, recipient_values text, status text, reason text, rank smallint,
-        detail text, step smallint)
+        detail text, step smallint, campaign_id uuid)
 """
 _UPDATE = """
     UPDATE notifier_history_delivery d SET (

@@ -16,6 +16,7 @@ from apps.providers.configuration import configured
 from apps.routing import planner, plans
 from notifier import sql
 from notifier.results import Accepted, ChannelOutlook, Explanation
+from notifier.vocabulary import INBOX
 
 
 def explain(body: Any) -> Explanation:
@@ -33,7 +34,7 @@ def explain(body: Any) -> Explanation:
 def _follow(notification_id: str) -> list[ChannelOutlook]:
     providers, now = configured(), time.time()
     [request] = plans.load([notification_id])
-    entries = planner.queue([request], {(provider.channel, provider.platform) for provider in providers}, {})
+    entries = planner.queue([request], plans.routes_of(providers), {})
     queued = {job.claim.id: job for job in jobs.load([waiting.Claim(entry.id) for entry in entries])}
     recheck = Recheck(list(queued.values()), now)
 
@@ -42,7 +43,7 @@ def _follow(notification_id: str) -> list[ChannelOutlook]:
         state, reason, detail, wait = delivery.status, delivery.reason, delivery.detail, None
         if job := queued.get(str(delivery.pk)):
             serving = [p.name for p in providers if (p.channel, p.platform) == (job.channel, job.platform)]
-            if step := recheck.step_for(job, serving):
+            if step := recheck.step_for(job, [INBOX] if job.channel == "in_app" else serving):
                 wait = step.folded.wait if step.folded else step.move.wait if step.move else None
                 if step.change:
                     state, reason, detail = (

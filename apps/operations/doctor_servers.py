@@ -19,6 +19,7 @@ from apps.delivery import broker, lanes
 from apps.providers.credentials import excerpt
 from notifier.conf import conf
 from notifier.findings import Finding
+from notifier.redis_link import key
 
 PATIENCE = 3
 MAX_SKEW = 2.0
@@ -104,7 +105,7 @@ def redis_server() -> Iterator[Finding]:
             conf().redis_url, socket_timeout=PATIENCE, socket_connect_timeout=PATIENCE, retry=Retry(NoBackoff(), 0)
         ) as client:
             # A replica, or a server that is out of memory, answers a ping but takes no write.
-            client.set("notifier:doctor", 1, px=1000)
+            client.set(key("doctor"), 1, px=1000)
     except ValueError:
         yield _bad_url("NOTIFIER_REDIS_URL", "redis://:password@host:6379/0")
     except redis.AuthenticationError:

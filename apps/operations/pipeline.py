@@ -5,17 +5,19 @@ from typing import Any
 
 from apps.delivery import lanes
 from apps.delivery.engine import Engine
+from apps.delivery.posting import Poster
 from apps.delivery.pumps import Stage
 from apps.delivery.sending import Sending
 from apps.providers.base import Provider
 from apps.receipts.applier import Applier
 from apps.routing.digests import Closer
 from apps.routing.planner import Planner
+from apps.routing.plans import routes_of
 
 
 class Pipeline:
     def __init__(self, served: Iterable[str], providers: Sequence[Provider[Any]]) -> None:
-        self._routes = {(provider.channel, provider.platform) for provider in providers}
+        self._routes = routes_of(providers)
         self.engine = Engine(served, self.stage_for)
         self._sending = Sending(providers, self.engine.wake)
 
@@ -27,6 +29,8 @@ class Pipeline:
             return Planner(track, self._routes, self.engine.announce)
         if track == lanes.RECEIPTS:
             return Applier()
+        if stage == "in_app":
+            return Poster(track)
         return self._sending.sender(track)
 
     def stop(self) -> None:

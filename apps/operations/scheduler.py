@@ -10,12 +10,13 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.delivery import dead_letters, usage
-from apps.history import partitions
+from apps.history import partitions, tallies
 
 logger = logging.getLogger(__name__)
 
 CHORES: dict[str, tuple[float, Callable[[], None]]] = {
     "announce dead letters": (2, dead_letters.announce),
+    "fold tallies": (2, tallies.fold),
     "forget old usage": (3600, usage.forget_old),
     "create partitions": (600, lambda: partitions.create_ahead(timezone.now())),
 }

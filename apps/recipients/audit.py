@@ -33,14 +33,18 @@ def settings_in(preferences: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def record_preferences(user_id: str, before: Mapping[str, Any], after: Mapping[str, Any], source: str) -> None:
+def record_preferences(
+    user_id: str, before: Mapping[str, Any], after: Mapping[str, Any], source: str, origin: str
+) -> None:
     old, new = settings_in(before), settings_in(after)
     changes = []
     for setting in sorted(old.keys() | new.keys()):
         unset = False if setting.startswith(_SWITCHES) else None
         was, now = old.get(setting, unset), new.get(setting, unset)
         if was != now:
-            changes.append(ConsentChange(user_id=user_id, setting=setting, before=was, after=now, source=source))
+            changes.append(
+                ConsentChange(user_id=user_id, setting=setting, before=was, after=now, source=source, origin=origin)
+            )
     ConsentChange.objects.bulk_create(changes)
 
 

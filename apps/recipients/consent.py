@@ -10,7 +10,7 @@ from apps.recipients.addresses import address_key
 from apps.recipients.models import Block
 from apps.recipients.people import Facts, Person, Send
 from notifier.conf import conf
-from notifier.vocabulary import CHANNEL_NAMES, Channel, Priority
+from notifier.vocabulary import ADDRESSED, CHANNEL_NAMES, Channel, Priority
 
 HOUR = 3600
 _MISSING = {
@@ -90,7 +90,7 @@ def _unreachable(candidate: Candidate, facts: Facts) -> Verdict | None:
         return Verdict("no_address", _MISSING[candidate.channel])
     if (patterns := conf().allowed_recipients) and not _allowed(patterns, candidate):
         return Verdict("not_allowed", "This address is outside NOTIFIER_ALLOWED_RECIPIENTS.")
-    if facts.blocks and candidate.channel != "push":
+    if facts.blocks and candidate.channel in ADDRESSED:
         for block in facts.blocks.get(address_key(address), ()):
             if block.reason not in _SPARE_TRANSACTIONAL or candidate.template.kind != "transactional":
                 since = datetime.fromtimestamp(block.since, UTC)
@@ -100,8 +100,8 @@ def _unreachable(candidate: Candidate, facts: Facts) -> Verdict | None:
 
 
 def _allowed(patterns: tuple[str, ...], candidate: Candidate) -> bool:
-    """Nobody knows a device token by heart, so `user:ID` stands for that person's devices."""
-    names = [candidate.address, *([f"user:{candidate.person.user_id}"] if candidate.channel == "push" else [])]
+    """Nobody knows a device token by heart, so `user:ID` stands for that person's devices and inbox."""
+    names = [candidate.address, *([] if candidate.channel in ADDRESSED else [f"user:{candidate.person.user_id}"])]
     return any(fnmatchcase(name.lower(), pattern.lower()) for name in names for pattern in patterns)
 
 

@@ -30,10 +30,12 @@ class Subscription(NamedTuple):
     user_id: str
     category: str
     channel: str
+    origin: str = ""
 
 
-def unsubscribe_url(user_id: str, category: str, channel: str) -> str:
-    return f"{conf().public_url}/unsubscribe/{_token(b'unsubscribe', user_id, f'{category} {channel}')}"
+def unsubscribe_url(user_id: str, category: str, channel: str, origin: str = "") -> str:
+    subject = f"{category} {channel} {origin}".rstrip()
+    return f"{conf().public_url}/unsubscribe/{_token(b'unsubscribe', user_id, subject)}"
 
 
 def preferences_url(user_id: str) -> str:
@@ -43,7 +45,7 @@ def preferences_url(user_id: str) -> str:
 def subscription_of(token: str) -> Subscription | None:
     """What an unsubscribe link turns off, or None if we did not make it."""
     claims = _claims(b"unsubscribe", token)
-    return claims and Subscription(claims[0], *claims[1].rsplit(" ", 1))
+    return claims and Subscription(claims[0], *claims[1].split(" "))
 
 
 def person_of(token: str) -> str | None:

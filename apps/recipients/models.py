@@ -47,6 +47,30 @@ class Device(models.Model):
         return f"{self.platform} …{self.token[-8:]}"
 
 
+class Subscriber(models.Model):
+    """A person in a topic. A topic is only its key, and exists while it has anybody."""
+
+    topic = models.TextField(db_collation="C")
+    recipient = models.ForeignKey(Recipient, models.CASCADE, db_column="user_id", db_index=False, db_constraint=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["topic", "recipient"], name="notifier_subscriber_once")]
+        indexes = [models.Index(fields=["recipient"], name="notifier_subscriber_person")]
+
+
+class Location(models.Model):
+    """Where a person last was."""
+
+    recipient = models.OneToOneField(Recipient, models.CASCADE, primary_key=True, db_column="user_id")
+    lat = models.FloatField()
+    lng = models.FloatField()
+    cell = models.BigIntegerField(help_text="Its H3 cell.")
+    reported_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["cell"], name="notifier_location_cell")]
+
+
 class Block(models.Model):
     """An email address or phone number that must not be used, whoever has it."""
 
@@ -97,12 +121,14 @@ class ConsentChange(models.Model):
     before = models.JSONField(null=True)
     after = models.JSONField(null=True)
     source = models.TextField()
+    origin = models.TextField(db_default="", db_collation="C", help_text="The campaign whose link was used.")
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         indexes = [
             models.Index(fields=["user_id", "id"], name="notifier_consent_person"),
             models.Index(fields=["address_key", "id"], name="notifier_consent_address"),
+            models.Index(fields=["origin"], name="notifier_consent_origin", condition=~models.Q(origin="")),
         ]
 
     def __str__(self) -> str:

@@ -9,7 +9,7 @@ import orjson
 from apps.catalog.builtin import channel_defaults
 from apps.recipients.addresses import address_key
 from notifier import sql
-from notifier.vocabulary import Channel, Platform
+from notifier.vocabulary import ADDRESSED, INBOX, Channel, Platform
 
 
 class Address(NamedTuple):
@@ -33,6 +33,8 @@ class Person:
     def addresses(self, channel: Channel) -> list[Address]:
         if channel == "push":
             return self.devices
+        if channel == "in_app":
+            return [Address(INBOX)]
         address = self.email if channel == "email" else self.phone
         return [Address(address)] if address else []
 
@@ -100,7 +102,7 @@ def load(user_ids: Iterable[str], channels: Iterable[Channel], other_addresses: 
     people.update((user_id, Person(user_id)) for user_id in wanted - people.keys())
 
     keys = {address_key(address) for address in other_addresses}
-    for channel in channels - {"push"}:
+    for channel in channels & ADDRESSED:
         keys.update(address_key(address.value) for person in people.values() for address in person.addresses(channel))
     [(categories, found)] = sql.run(_RULES, {"keys": sql.as_json(list(keys))}, prepare=True)
     blocks: dict[str, list[Blocked]] = {}

@@ -69,7 +69,7 @@ def locked(user_id: str) -> Recipient:
 
 
 @transaction.atomic
-def change(user_id: str, choices: Choices, source: str = audit.PYTHON) -> Recipient:
+def change(user_id: str, choices: Choices, source: str = audit.PYTHON, origin: str = "") -> Recipient:
     known = set(Category.objects.values_list("key", flat=True))
     if unknown := [key for key, chosen in (choices.categories or {}).items() if chosen and key not in known]:
         raise Invalid(Problem(f"categories.{unknown[0]}", f"No such category; there are {', '.join(sorted(known))}."))
@@ -81,7 +81,7 @@ def change(user_id: str, choices: Choices, source: str = audit.PYTHON) -> Recipi
     if after != before:
         recipient.preferences = after
         recipient.save(update_fields=["preferences"])
-        audit.record_preferences(user_id, before, after, source)
+        audit.record_preferences(user_id, before, after, source, origin)
     return recipient
 
 

@@ -1,6 +1,6 @@
 """Which deliveries a notification becomes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,6 +11,7 @@ from apps.delivery import chains
 from apps.history import status
 from apps.history.status import State
 from apps.history.writing import NewDelivery
+from apps.providers.base import Provider
 from apps.recipients import consent, people
 from apps.recipients.consent import Candidate, Verdict
 from apps.recipients.people import Address, Facts, Person
@@ -22,7 +23,8 @@ Route = tuple[Channel, Platform | None]
 _NOWHERE = (Address(""),)
 
 _LOAD = """
-    SELECT version_id, overrides::text, id::text, user_id, priority, collapse_key, gathered IS NOT NULL
+    SELECT version_id, overrides::text, id::text, user_id, priority, collapse_key, gathered IS NOT NULL,
+           campaign_id::text
     FROM notifier_history_notification WHERE id = ANY(%(ids)s::uuid[])
 """
 
@@ -36,6 +38,7 @@ class Request(NamedTuple):
     priority: Priority
     collapse_key: str | None
     is_digest: bool
+    campaign_id: str | None = None
 
     @property
     def channels(self) -> Sequence[Channel]:
@@ -52,6 +55,10 @@ class Request(NamedTuple):
                 Candidate(person, self.template, category, self.priority, channel, address, self.id, self.collapse_key),
                 platform,
             )
+
+
+def routes_of(providers: Iterable[Provider[Any]]) -> set[Route]:
+    return {("in_app", None), *((provider.channel, provider.platform) for provider in providers)}
 
 
 def load(ids: Collection[str]) -> list[Request]:
@@ -122,4 +129,5 @@ def _delivery(
         *state,
         detail,
         step,
+        request.campaign_id,
     )

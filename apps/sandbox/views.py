@@ -10,8 +10,9 @@ from django.shortcuts import render
 from apps.history.frames import framed_email
 from apps.sandbox.client import Sandbox, SandboxError
 from notifier.conf import conf
-from notifier.vocabulary import CHANNELS
+from notifier.vocabulary import Channel
 
+CHANNELS: tuple[Channel, ...] = ("email", "sms", "push")
 SHOWN = 25
 TIMEOUT = 3
 LAST_ID = 2**62

@@ -20,7 +20,7 @@ def token(url):
 def test_a_link_names_its_person_in_plain_ascii(user_id):
     unsubscribe, page = links.unsubscribe_url(user_id, "news", "email"), links.preferences_url(user_id)
     assert re.fullmatch(r"http://127.0.0.1:8000/unsubscribe/[\w-]+[0-9a-f]", unsubscribe, re.ASCII)
-    assert links.subscription_of(token(unsubscribe)) == (user_id, "news", "email")
+    assert links.subscription_of(token(unsubscribe)) == (user_id, "news", "email", "")
     assert links.person_of(token(page)) == user_id
     assert links.person_of(token(unsubscribe)) is links.subscription_of(token(page)) is None
 

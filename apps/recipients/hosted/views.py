@@ -78,14 +78,14 @@ class UnsubscribePage(Page):
         return self._answer(token, confirmed=True)
 
     def _answer(self, token: str, *, confirmed: bool) -> HttpResponse:
-        user_id, key, channel = links.subscription_of(token) or (None, "", "")
+        user_id, key, channel, origin = links.subscription_of(token) or (None, "", "", "")
         recipient = self.admit(user_id, limited=not confirmed)
         if (category := optional_categories().filter(key=key).first()) is None:
             raise RefusedError(404)
         if confirmed:
             source = audit.UNSUBSCRIBE_PAGE if "button" in self.request.GET else audit.ONE_CLICK
             choices = preferences.Choices.model_validate({"categories": {key: {channel: False}}})
-            recipient = preferences.change(recipient.pk, choices, source)
+            recipient = preferences.change(recipient.pk, choices, source, origin)
         done = preferences.chosen(recipient, key, channel) is False
         return self.show(
             "unsubscribe",

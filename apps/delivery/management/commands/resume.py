@@ -3,7 +3,6 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from apps.delivery import pauses
-from apps.delivery.models import Pause
 from notifier.validation import storable
 
 
@@ -12,7 +11,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("kind", choices=Pause.Kind.values)
+        parser.add_argument("kind", choices=pauses.BY_OPERATORS)
         parser.add_argument("name", type=storable)
 
     def handle(self, *args: Any, kind: str, name: str, **options: Any) -> None:

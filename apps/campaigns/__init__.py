@@ -1,0 +1,1 @@
+"""Audiences and fan-out, topic sends included, and importing people."""

@@ -1,0 +1,58 @@
+"""Roll-ups of deliveries. They are exact at every moment: a count is its tally plus the changes not yet folded in."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.db.models import Expression, F, Q, Sum
+
+from apps.history.models import TALLIED_BY, Tally, TallyChange
+from notifier import sql
+
+FOLD_AT_ONCE = 50_000
+
+_KEY = ", ".join(TALLIED_BY)
+_FOLD = f"""
+    WITH taken AS (
+        DELETE FROM notifier_history_tallychange WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM notifier_history_tallychange LIMIT {FOLD_AT_ONCE} FOR UPDATE SKIP LOCKED))
+        RETURNING *
+    ), folded AS (
+        INSERT INTO notifier_history_tally AS known ({_KEY}, deliveries, opened, clicked)
+        SELECT {_KEY}, sum(deliveries), sum(opened), sum(clicked) FROM taken GROUP BY {_KEY}
+        HAVING (sum(deliveries), sum(opened), sum(clicked)) <> (0, 0, 0) ORDER BY {_KEY}
+        ON CONFLICT ({_KEY}) DO UPDATE
+        SET deliveries = known.deliveries + excluded.deliveries, opened = known.opened + excluded.opened,
+            clicked = known.clicked + excluded.clicked
+    )
+    SELECT count(*) FROM taken
+"""
+
+
+class Counts(NamedTuple):
+    deliveries: int = 0
+    opened: int = 0
+    clicked: int = 0
+
+    def plus(self, other: Sequence[int]) -> "Counts":
+        return Counts(*(own + int(more) for own, more in zip(self, other, strict=True)))
+
+
+def fold() -> None:
+    while sql.run(_FOLD) == [(FOLD_AT_ONCE,)]:
+        pass
+
+
+def count(where: Q, *by: str | Expression) -> dict[tuple[Any, ...], Counts]:
+    """Counts of the deliveries that match, for each value of `by`. Both speak of the fields in TALLIED_BY."""
+    groups = {f"by{index}": F(field) if isinstance(field, str) else field for index, field in enumerate(by)}
+    sums = {f"all_{name}": Sum(name) for name in Counts._fields}
+    folded, unfolded = (
+        model.objects.filter(where).values(**groups).annotate(**sums).values_list(*groups, *sums)
+        for model in (Tally, TallyChange)
+    )
+    found: dict[tuple[Any, ...], Counts] = {}
+    # One statement, so that a fold between two could not count a change twice or miss it.
+    for row in folded.union(unfolded, all=True):
+        key = row[: len(by)]
+        found[key] = found.get(key, Counts()).plus(row[len(by) :])
+    return {key: counts for key, counts in found.items() if counts.deliveries}

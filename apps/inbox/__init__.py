@@ -1,0 +1,1 @@
+"""In-app items, their API and their WebSocket."""
