@@ -7,6 +7,10 @@ from django.contrib.auth.models import Group, User
 from unfold import forms
 from unfold.admin import ModelAdmin
 
+import apps.console.campaigning.admin
+import apps.console.editing.admin
+import apps.console.support.admin  # noqa: F401
+
 
 class UserAdmin(auth.UserAdmin, ModelAdmin):  # type: ignore[type-arg,misc]
     form = forms.UserChangeForm
