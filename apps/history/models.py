@@ -153,6 +153,7 @@ class Delivery(TimeOrdered):
 
     class Meta:
         verbose_name_plural = "deliveries"
+        permissions = [("resend_delivery", "Can resend a delivery"), ("cancel_delivery", "Can cancel a delivery")]
         indexes = [
             models.Index(fields=["notification"], name="notifier_delivery_of"),
             models.Index(

@@ -19,6 +19,7 @@ class Recipient(models.Model):
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 
     class Meta:
+        permissions = [("opt_out_recipient", "Can record an opt-out"), ("lift_block", "Can lift a bounce block")]
         indexes = [
             models.Index(fields=["email_key"], name="notifier_recipient_email", condition=~models.Q(email_key="")),
             models.Index(fields=["phone"], name="notifier_recipient_phone", condition=~models.Q(phone="")),
