@@ -73,6 +73,7 @@ class Template(models.Model):
 
     class Meta:
         ordering = ("key",)
+        permissions = (("publish_template", "Can publish and roll back a template"),)
 
     def __str__(self) -> str:
         return self.key
