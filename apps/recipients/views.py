@@ -1,10 +1,11 @@
 from typing import Annotated, Any
 
+from django.utils import timezone
 from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.recipients import audit, devices, preferences, profiles, tokens
+from apps.recipients import audit, devices, locations, preferences, profiles, tokens, topics
 from notifier.api import ApiView, grant_of, json_body
 from notifier.validation import Input, parse
 
@@ -75,3 +76,24 @@ class TokenView(RecipientView):
         wish = parse(tokens.Wish, json_body(request, optional=True) or {})
         profiles.save([(user_id, profiles.Profile())])
         return Response(tokens.issue(user_id, wish.expires_in), headers={"Cache-Control": "no-store"})
+
+
+class LocationView(RecipientView):
+    def put(self, request: Request, user_id: str) -> Response:
+        position, now = parse(locations.Position, json_body(request)), timezone.now()
+        locations.report(user_id, position, now)
+        return Response({**position.model_dump(), "reported_at": now})
+
+    def delete(self, request: Request, user_id: str) -> Response:
+        locations.forget(user_id)
+        return Response(status=204)
+
+
+class SubscriberView(RecipientView):
+    def put(self, request: Request, key: str, user_id: str) -> Response:
+        topics.subscribe(key, [user_id])
+        return Response(status=204)
+
+    def delete(self, request: Request, key: str, user_id: str) -> Response:
+        topics.unsubscribe(key, user_id)
+        return Response(status=204)
