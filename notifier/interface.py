@@ -20,17 +20,20 @@ class RecipientFields(TypedDict, total=False):
     attributes: Mapping[str, Any] | None
 
 
-class SendOptions(TypedDict, total=False):
+class SharedOptions(TypedDict, total=False):
     event_id: str | None
     priority: Priority | None
     channels: Sequence[Channel] | None
     locale: str | None
     scheduled_for: datetime | str | None
     expires_at: datetime | str | None
-    recipient: RecipientFields | None
-    to: Mapping[str, str] | None
     collapse_key: str | None
     cancel_key: str | None
+
+
+class SendOptions(SharedOptions, total=False):
+    recipient: RecipientFields | None
+    to: Mapping[str, str] | None
     attachments: Sequence[Mapping[str, str | bytes]] | None
 
 
@@ -78,15 +81,30 @@ def notify_many(notifications: Iterable[Mapping[str, Any]]) -> list[Accepted]:
 
 
 @with_django
+def notify_topic(
+    template_id: str,
+    topic: str,
+    template_params: Mapping[str, Any] | None = None,
+    *,
+    exclude: Sequence[str] | None = None,
+    **options: Unpack[SharedOptions],
+) -> Accepted:
+    """Accept one notification for each of a topic's subscribers but those in `exclude`. Its id is a campaign's.
+
+    Raises InvalidNotification or Conflict; either leaves the transaction usable.
+    """
+    from apps.campaigns import topic_sends
+
+    request = {"template_id": template_id, "template_params": template_params, "exclude": exclude, **options}
+    return topic_sends.accept(topic, request)
+
+
+@with_django
 def cancel(cancel_key: str | None = None, *, notification_id: str | None = None) -> Cancellation:
     """Stop what has not left of one notification, or of all with a `cancel_key`. Raises Invalid or NotFound."""
-    from apps.intake.requests import CancelRequest
-    from apps.routing import cancelling
-    from notifier.validation import parse
+    from apps.campaigns import cancelling
 
-    return cancelling.cancel(
-        parse(CancelRequest, {"cancel_key": cancel_key, "notification_id": notification_id}).chosen()
-    )
+    return cancelling.cancel({"cancel_key": cancel_key, "notification_id": notification_id})
 
 
 @with_django

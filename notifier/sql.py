@@ -12,11 +12,12 @@ from notifier.conf import conf
 
 # The waiting room swings between empty and millions of rows faster than statistics follow, so the planner is held to
 # index look-ups. The time-out frees the rows of a worker that froze inside a transaction.
-_BATCH_SETTINGS = """
-    SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-           set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-           set_config('enable_material', 'off', true), set_config('enable_memoize', 'off', true),
-           set_config('jit', 'off', true), set_config('idle_in_transaction_session_timeout', %(idle)s, true)
+_PLANNER = "SELECT " + ", ".join(
+    f"set_config('enable_{method}', %(free)s, true)"
+    for method in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material", "memoize")
+)
+_BATCH_SETTINGS = f"""
+    {_PLANNER}, set_config('jit', 'off', true), set_config('idle_in_transaction_session_timeout', %(idle)s, true)
 """
 
 
@@ -45,8 +46,16 @@ def run(statement: str, params: Mapping[str, Any] | None = None, *, prepare: boo
 def batch() -> Iterator[None]:
     """A worker's transaction."""
     with transaction.atomic():
-        run(_BATCH_SETTINGS, {"idle": str(int(max(conf().lease_seconds, 5) * 1000))}, prepare=True)
+        run(_BATCH_SETTINGS, {"free": "off", "idle": str(int(max(conf().lease_seconds, 5) * 1000))}, prepare=True)
         yield
+
+
+@contextmanager
+def free_planner() -> Iterator[None]:
+    """Within `batch`, for a query over settled tables whose best plan depends on its data."""
+    run(_PLANNER, {"free": "on"})
+    yield
+    run(_PLANNER, {"free": "off"})
 
 
 def as_json(value: Any) -> str:

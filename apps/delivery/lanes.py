@@ -2,7 +2,7 @@
 
 A lane is a stage and a priority, such as `sms.critical`, and has a broker queue. Work waits on a track: the lane
 itself or, for push, the lane and a platform, as in `push.high/fcm`, so that one platform's trouble holds up no other.
-Open digests wait beside a planning lane, as in `plan.low/digests`.
+Open digests, campaigns and their chunks wait beside a planning lane, as in `plan.low/digests`.
 """
 
 from fnmatch import fnmatchcase
@@ -12,6 +12,8 @@ from notifier.vocabulary import CHANNELS, PLATFORMS, PRIORITIES
 
 PLAN = "plan"
 DIGESTS = "digests"
+CAMPAIGNS = "campaigns"
+CHUNKS = "chunks"
 RECEIPTS = "receipts.normal"
 SENDING = tuple(f"{channel}.{priority}" for channel in CHANNELS for priority in PRIORITIES)
 LANES = (*(f"{PLAN}.{priority}" for priority in PRIORITIES), *SENDING, RECEIPTS)
@@ -31,7 +33,7 @@ def lane_of(track: str) -> str:
 
 def tracks_of(lane: str) -> list[str]:
     if lane.startswith(PLAN) and not lane.endswith(".critical"):
-        return [lane, f"{lane}/{DIGESTS}"]
+        return [lane, *(f"{lane}/{part}" for part in (DIGESTS, CAMPAIGNS, CHUNKS))]
     return [f"{lane}/{platform}" for platform in PLATFORMS] if lane.startswith("push.") else [lane]
 
 

@@ -63,13 +63,21 @@ def resume(kind: str, name: str) -> list[str]:
     named = _existing(kind, name) if kind == Pause.Kind.LANE else [name]
     paused = Pause.objects.filter(kind=kind, name__in=named)
     names = list(paused.order_by("pk").values_list("name", flat=True))
-    # Senders that go on taking the lock, one overlapping the next, could keep the delete waiting for good.
-    paused.update(ending=True)
-    paused.delete()
-    Waiting.objects.filter(held_by__in={_mark(kind, name) for name in named}).update(held_by=None, due_at=Now())
+    end(kind, named)
+    release(kind, named)
     if not names:
         raise Invalid(Problem("", f"The {kind} {name} is not paused, and no work waits for it now."))
     return names
+
+
+def end(kind: str, names: Sequence[str]) -> None:
+    """Commit this before `release`: senders whose locks overlap one another could keep that waiting for good."""
+    Pause.objects.filter(kind=kind, name__in=names).update(ending=True)
+
+
+def release(kind: str, names: Sequence[str]) -> None:
+    Pause.objects.filter(kind=kind, name__in=names, ending=True).delete()
+    Waiting.objects.filter(held_by__in={_mark(kind, name) for name in names}).update(held_by=None, due_at=Now())
 
 
 def _mark(kind: str, name: str) -> str:

@@ -12,7 +12,7 @@ from apps.intake.requests import MAX_PARAMS_BYTES, SendRequest
 from notifier import crypto
 from notifier.errors import Invalid, Problem
 from notifier.validation import limited_json
-from notifier.vocabulary import MASK
+from notifier.vocabulary import MASK, Priority
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Row:
     event_id: str | None
     fingerprint: str | None
     version_id: int
-    priority: str
+    priority: Priority
     params: str
     overrides: dict[str, Any] | None
     collapse_key: str | None
@@ -40,7 +40,7 @@ def check(request: SendRequest, template: Definition | None, now: float) -> Row:
     priority = request.priority or template.priority
     if priority == "critical" and template.kind != "transactional":
         raise Invalid(Problem("priority", "Only a transactional template can be critical."))
-    params = _params(request, template)
+    params = params_of(request, template)
     stored = limited_json(params, "template_params", MAX_PARAMS_BYTES)
     secrets = {name: params[name] for name in template.secret_params if name in params}
     if secrets:
@@ -80,13 +80,13 @@ def check(request: SendRequest, template: Definition | None, now: float) -> Row:
 def repeats(request: SendRequest, accepted_with: Definition, fingerprint: str) -> bool:
     """Whether a request is the one that was accepted, judged by the version of that time."""
     try:
-        params = _params(request, accepted_with)
+        params = params_of(request, accepted_with)
     except Invalid:
         return False
     return request.template_id in accepted_with.names and _fingerprint(accepted_with, params) == fingerprint
 
 
-def _params(request: SendRequest, template: Definition) -> dict[str, Any]:
+def params_of(request: SendRequest, template: Definition) -> dict[str, Any]:
     given = {} if request.template_params is None else request.template_params
     if not isinstance(given, Mapping):
         raise Invalid(Problem("template_params", "Must be an object."))

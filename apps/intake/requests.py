@@ -4,13 +4,18 @@ import base64
 import binascii
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from django.db.models import QuerySet
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, SkipValidation, StringConstraints
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    SkipValidation,
+    StringConstraints,
+    model_validator,
+)
 
-from apps.history import reports
-from apps.history.models import Notification
 from apps.recipients.addresses import Email, Locale, Phone
 from apps.recipients.profiles import Profile, UserId
 from notifier.errors import Invalid, Problem, TooLarge
@@ -30,7 +35,7 @@ def _written_out(value: Any) -> Any:
     raise ValueError("Must be a timestamp with a UTC offset, as in 2027-07-09T09:00:00+02:00.")
 
 
-def _within_horizon(moment: datetime) -> datetime:
+def within_horizon(moment: datetime) -> datetime:
     if moment > datetime.now(UTC) + HORIZON:
         raise ValueError("May be a year ahead at most.")
     if moment.year < 2000:
@@ -60,7 +65,7 @@ def _media_type(value: str) -> str:
     return value
 
 
-Moment = Annotated[AwareDatetime, BeforeValidator(_written_out), AfterValidator(_within_horizon)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_written_out), AfterValidator(within_horizon)]
 
 
 class AttachedFile(Input):
@@ -80,8 +85,9 @@ class To(Input):
     phone: Phone | None = None
 
 
-class SendRequest(UserId):
-    template_id: Name
+class Sendable(Input):
+    """What a request may say, whether it is for one person or for many."""
+
     template_params: SkipValidation[dict[str, Any] | None] = None
     event_id: Id | None = None
     priority: Priority | None = None
@@ -89,10 +95,14 @@ class SendRequest(UserId):
     locale: Locale | None = None
     scheduled_for: Moment | None = None
     expires_at: Moment | None = None
-    recipient: Profile | None = None
-    to: To | None = None
     collapse_key: Id | None = None
     cancel_key: Id | None = None
+
+
+class SendRequest(Sendable, UserId):
+    template_id: Name
+    recipient: Profile | None = None
+    to: To | None = None
     attachments: (
         Annotated[list[AttachedFile], Field(max_length=MAX_ATTACHMENTS), AfterValidator(_small_enough)] | None
     ) = None
@@ -106,9 +116,8 @@ class CancelRequest(Input):
     cancel_key: Id | None = None
     notification_id: Id | None = None
 
-    def chosen(self) -> QuerySet[Notification]:
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
         if (self.cancel_key is None) == (self.notification_id is None):
             raise Invalid(Problem("cancel_key", "Give this or notification_id, and not both."))
-        if self.notification_id:
-            return Notification.objects.filter(pk=reports.find(self.notification_id).pk)
-        return Notification.objects.filter(cancel_key=self.cancel_key)
+        return self

@@ -7,8 +7,7 @@ from rest_framework.response import Response
 from apps.history.views import list_notifications
 from apps.intake.accepting import Answer, accept
 from apps.intake.explaining import explain
-from apps.intake.requests import MAX_BATCH, Batch, CancelRequest
-from apps.routing.cancelling import cancel
+from apps.intake.requests import MAX_BATCH, Batch
 from notifier.api import ApiView, json_body, problem_for, require_scope
 from notifier.errors import Problem, TooLarge
 from notifier.results import Accepted
@@ -57,13 +56,6 @@ class BatchView(ApiView):
             for answer in _accept(request, bodies)
         ]
         return Response({"results": results})
-
-
-class CancelView(ApiView):
-    scopes = ("send",)
-
-    def post(self, request: Request) -> Response:
-        return Response(cancel(parse(CancelRequest, json_body(request)).chosen()))
 
 
 class ExplainView(ApiView):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from apps.campaigns.chunks import ChunkPlanner
+from apps.campaigns.steering import Steering
 from apps.delivery import lanes
 from apps.delivery.engine import Engine
 from apps.delivery.posting import Poster
@@ -25,6 +27,10 @@ class Pipeline:
         stage, _, part = lanes.split(track)
         if part == lanes.DIGESTS:
             return Closer(track, self.engine.announce)
+        if part == lanes.CAMPAIGNS:
+            return Steering(track, self.engine.announce)
+        if part == lanes.CHUNKS:
+            return ChunkPlanner(track, self._routes, self.engine.announce)
         if stage == lanes.PLAN:
             return Planner(track, self._routes, self.engine.announce)
         if track == lanes.RECEIPTS:

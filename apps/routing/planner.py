@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from apps.delivery import chains, gathering, lanes, waiting
@@ -31,18 +31,28 @@ class Planner:
             if not claims:
                 return Turn()
             secrets = {claim.id: claim.secrets for claim in claims}
-            now, events, singles = time.time(), [], []
-            for request in plans.load(secrets):
-                if event := _as_event(request, now):
-                    events.append(event)
-                else:
-                    singles.append(request)
-            entries = queue(singles, self._routes, secrets)
+            due = route(plans.load(secrets), self._routes, secrets)
             waiting.remove(list(secrets))
-            full = gathering.gather(events)
-        for track, count in Counter([*full, *(entry.track for entry in entries if not entry.wait)]).items():
-            self._announce(track, plenty=count >= PLENTY)
+        announce_all(self._announce, due)
         return Turn(claims[-1].due_at if len(claims) == BATCH else None)
+
+
+def announce_all(announce: Announce, due: Counter[str]) -> None:
+    for track, count in due.items():
+        announce(track, plenty=count >= PLENTY)
+
+
+def route(requests: Iterable[Request], routes: Collection[Route], secrets: Mapping[str, str | None]) -> Counter[str]:
+    """Returns how much work that makes due on each track."""
+    now, events, singles = time.time(), [], []
+    for request in requests:
+        if event := _as_event(request, now):
+            events.append(event)
+        else:
+            singles.append(request)
+    due = Counter(entry.track for entry in queue(singles, routes, secrets) if not entry.wait)
+    due.update(gathering.gather(events))
+    return due
 
 
 def queue(

@@ -1,0 +1,1 @@
+import apps.campaigns.imports.admin  # noqa: F401

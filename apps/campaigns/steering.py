@@ -1,0 +1,131 @@
+"""One turn of a campaigns track: take one campaign a step further. Campaigns take turns, so none waits for another."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q
+
+from apps.campaigns import choosing, drafting, feeding, lifecycle
+from apps.campaigns.models import Campaign
+from apps.delivery import pauses, waiting
+from apps.delivery.engine import POLL_EVERY
+from apps.delivery.models import Pause
+from apps.delivery.pumps import Turn
+from apps.history import tallies
+from apps.history.models import Delivery, DigestItem, Notification
+from apps.routing import cancelling
+from apps.routing.planner import Announce
+from notifier import sql
+from notifier.errors import Invalid
+
+SOONEST, LATEST = 0.04, 30.0
+"""Seconds between looks at a campaign that is waiting for its messages."""
+SWEEP = 2000
+
+Status = Campaign.Status
+
+
+class Steering:
+    def __init__(self, track: str, announce: Announce) -> None:
+        self._track, self._announce = track, announce
+        self._soon: list[float] = []
+        """Due times that polling would be too coarse for."""
+
+    def turn(self, floor: float) -> Turn:
+        with sql.batch():
+            if not (claims := waiting.claim(self._track, floor, 1)):
+                self._soon = [due for due in self._soon if due > time.time() - SOONEST]
+                if not self._soon:
+                    return Turn()
+                return Turn(floor + 0.001, min(max(min(self._soon) - time.time(), 0.01), SOONEST))
+            [claim], wait = claims, None
+            if campaign := Campaign.objects.select_for_update(no_key=True).filter(pk=claim.id).first():
+                wait = self._steer(campaign, claim.due_at)
+                campaign.save()
+            waiting.move([waiting.Move(claim.id, None, wait)])
+        if wait is not None and wait < POLL_EVERY:
+            self._soon = [*self._soon[-100:], time.time() + wait]
+        return Turn(claim.due_at)
+
+    def _steer(self, campaign: Campaign, due_at: float) -> float | None:
+        """Returns how long to leave it, or None if it needs no more turns."""
+        now = datetime.now(UTC)
+        if campaign.status == Status.CANCELLED:
+            return _sweep(campaign)
+        if Pause.objects.filter(kind=Pause.Kind.CAMPAIGN, name=str(campaign.pk)).exists():
+            _release(campaign)
+        if campaign.next_at:
+            if campaign.next_at > now:
+                return (campaign.next_at - now).total_seconds()
+            if campaign.plan.repeat:
+                return _run_again(campaign, now)
+            campaign.status, campaign.started_at = Status.RUNNING, campaign.started_at or now
+            campaign.as_of, campaign.cursor, campaign.next_at, campaign.fanned_out = now, "", None, False
+        if campaign.fanned_out:
+            return _wind_up(campaign, now)
+        if campaign.people and campaign.expected is None:
+            with sql.free_planner():
+                campaign.expected = choosing.size(campaign)
+        fed, campaign.fanned_out = feeding.feed(campaign, now.timestamp())
+        if fed:
+            transaction.on_commit(partial(self._announce, feeding.chunk_track(campaign), plenty=fed > feeding.CHUNK))
+        if fed and campaign.plan.rate:
+            late = min(max(time.time() - due_at, 0), feeding.RATE_STEP)
+            return max(fed / campaign.plan.rate - late, 0)
+        return min(_patience(campaign, now), 1)
+
+
+def _patience(campaign: Campaign, now: datetime) -> float:
+    """The longer nothing has been fed, the less often it is worth looking."""
+    return min(max((now.timestamp() - campaign.fed_at) / 3, SOONEST), LATEST)
+
+
+def _run_again(series: Campaign, now: datetime) -> float:
+    """Runs that were missed become one. If the params no longer fit a template, its earlier version is kept."""
+    plan = lifecycle.once(series, f"{now:%d %b %Y, %H:%M} UTC")
+    request = plan.model_dump_json(exclude_none=True, by_alias=True)
+    fields = {"name": plan.name, "request": request, "version_ids": series.version_ids, "priority": series.priority}
+    with suppress(Invalid):
+        fields = drafting.checked(plan)
+    series.version_ids = lifecycle.offshoot(series, fields, series=series).version_ids
+    series.next_at = lifecycle.first_moment(series.plan, now)
+    return (series.next_at - now).total_seconds()
+
+
+def _wind_up(campaign: Campaign, now: datetime) -> float | None:
+    if campaign.chunks.exists():
+        return _patience(campaign, now)
+    if campaign.as_of:
+        with sql.free_planner():
+            campaign.next_at = choosing.next_pass_at(campaign)
+        campaign.cursor, campaign.as_of = "", None
+        if campaign.next_at:
+            return max((campaign.next_at - now).total_seconds(), 0)
+    if tallies.count(Q(campaign_id=campaign.pk, status="queued"), "status"):
+        return _patience(campaign, now)
+    campaign.status, campaign.ended_at, campaign.expected = Status.FINISHED, now, campaign.people
+    return None
+
+
+def _sweep(campaign: Campaign) -> float | None:
+    """Cancel some more of what a cancelled campaign still has waiting."""
+    if campaign.chunks.exists():
+        return SOONEST
+    rest = Notification.objects.filter(campaign_id=campaign.pk, pk__gt=campaign.cursor or UUID(int=0))
+    if ids := list(rest.order_by("pk").values_list("pk", flat=True)[:SWEEP]):
+        queued = Delivery.objects.filter(notification__in=ids, status="queued").values_list("notification", flat=True)
+        gathered = DigestItem.objects.filter(notification__in=ids).values_list("notification", flat=True)
+        cancelling.cancel(Notification.objects.filter(pk__in={*queued, *gathered}))
+        campaign.cursor = str(ids[-1])
+        return 0
+    pauses.end(Pause.Kind.CAMPAIGN, [str(campaign.pk)])
+    _release(campaign)
+    return None
+
+
+def _release(campaign: Campaign) -> None:
+    transaction.on_commit(partial(pauses.release, Pause.Kind.CAMPAIGN, [str(campaign.pk)]))

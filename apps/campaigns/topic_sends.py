@@ -1,0 +1,33 @@
+"""A topic send is a campaign to one topic that starts as it is accepted."""
+
+from django.db import transaction
+
+from apps.campaigns import drafting, lifecycle
+from apps.campaigns.plans import Plan, TopicSend
+from apps.recipients.topics import TopicKey
+from notifier.errors import Invalid, InvalidNotification
+from notifier.results import Accepted
+from notifier.validation import Input, parse
+
+
+class _Topic(Input):
+    topic: TopicKey
+
+
+def accept(topic: object, body: object) -> Accepted:
+    """In the caller's transaction, if there is one."""
+    try:
+        key, request = parse(_Topic, {"topic": topic}).topic, parse(TopicSend, body)
+        plan = parse(
+            Plan, {**dict(request), "name": f"{request.template_id} to {key}"[:255], "audience": {"topic": key}}
+        )
+        with transaction.atomic():
+            campaign, new = drafting.create(plan, topic=key)
+            if new:
+                lifecycle.launch(campaign)
+                campaign.save()
+    except InvalidNotification:
+        raise
+    except Invalid as error:
+        raise InvalidNotification(*error.problems) from None
+    return Accepted(str(campaign.pk), replayed=not new)
