@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 import orjson
 from django.core.exceptions import TooManyFieldsSent
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.cache import patch_vary_headers
 from django.utils.module_loading import import_string
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
@@ -21,6 +22,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView, set_rollback
 
+from notifier import origins
 from notifier.errors import Conflict, Invalid, NotFound, NotifierError, Problem, TooLarge
 
 logger = logging.getLogger(__name__)
@@ -40,6 +42,10 @@ def problem_for(error: NotifierError) -> dict[str, Any]:
     if isinstance(error, Invalid):
         body["errors"] = [{"field": field, "detail": message} for field, message in error.problems]
     return body
+
+
+def _problem_response(status: int, detail: str) -> HttpResponse:
+    return HttpResponse(orjson.dumps(problem(status, detail)), status=status, content_type=PROBLEM_JSON)
 
 
 def _handle(error: Exception, context: Mapping[str, Any]) -> Response | None:
@@ -67,7 +73,11 @@ def raw_body(request: Request) -> bytes:
     too_large = length.isdecimal() and int(length) > MAX_BODY_BYTES
     # Under WSGI, Django reads a chunked body as an empty one.
     stream = request.META.get("wsgi.input", request) if "HTTP_TRANSFER_ENCODING" in request.META else request
-    if too_large or len(body := stream.read(MAX_BODY_BYTES + 1)) > MAX_BODY_BYTES:
+    try:
+        body = b"" if too_large else stream.read(MAX_BODY_BYTES + 1)
+    except OSError:
+        raise exceptions.ParseError("The body did not arrive in full.") from None
+    if too_large or len(body) > MAX_BODY_BYTES:
         raise TooLarge(Problem("", f"A request may be {MAX_BODY_BYTES >> 20} MiB at most."))
     return bytes(body)
 
@@ -152,12 +162,39 @@ class ApiView(APIView):
     throttle_classes = ()
     versioning_class = None
     metadata_class = None
+    _by_key = False
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if self.for_users and request.method == "OPTIONS" and "HTTP_ACCESS_CONTROL_REQUEST_METHOD" in request.META:
+            response: HttpResponseBase = self._preflight(request)
+        else:
+            response = super().dispatch(request, *args, **kwargs)
+        response.setdefault("Cache-Control", "no-store")
+        if self.for_users and not self._by_key:
+            patch_vary_headers(response, ["Origin"])
+            if (origin := request.META.get("HTTP_ORIGIN")) and origins.allowed(origin):
+                response["Access-Control-Allow-Origin"] = origin
+        return response
+
+    def _preflight(self, request: HttpRequest) -> HttpResponse:
+        if not origins.allowed(request.META.get("HTTP_ORIGIN")):
+            return _problem_response(403, origins.REFUSAL)
+        granted = {
+            "Access-Control-Allow-Methods": ", ".join(self.allowed_methods),
+            "Access-Control-Allow-Headers": "Authorization, Content-Type",
+            "Access-Control-Max-Age": "7200",
+        }
+        return HttpResponse(status=204, headers=granted)
 
     def get_authenticators(self) -> list[BaseAuthentication]:
         return _authenticators()
 
     def check_permissions(self, request: Request) -> None:
-        if (user_id := grant_of(request).user_id) is not None:
+        user_id = grant_of(request).user_id
+        self._by_key = user_id is None
+        if user_id is not None:
+            if not origins.allowed(request.META.get("HTTP_ORIGIN")):
+                raise exceptions.PermissionDenied(origins.REFUSAL)
             if not self.for_users or self.kwargs.get("user_id", user_id) != user_id:
                 raise exceptions.PermissionDenied("A user token does not open this.")
         elif self.scopes:
@@ -169,7 +206,18 @@ class ApiView(APIView):
         return _handle
 
 
+class UserView(ApiView):
+    """For user tokens alone."""
+
+    scopes = ()
+    for_users = True
+
+    @property
+    def user_id(self) -> str:
+        return str(grant_of(self.request).user_id)
+
+
 @csrf_exempt
 def unknown_path(request: HttpRequest) -> HttpResponse:
     hint = " Paths have no trailing slash." if request.path.endswith("/") else ""
-    return HttpResponse(orjson.dumps(problem(404, "No such path." + hint)), status=404, content_type=PROBLEM_JSON)
+    return _problem_response(404, "No such path." + hint)

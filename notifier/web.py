@@ -1,24 +1,45 @@
-"""`notifier web`: the API and the admin."""
+"""`notifier web`: the API, the admin and the inbox's WebSocket."""
 
 import argparse
 import ipaddress
+import resource
+import signal
+import sys
+from typing import Any
 
-from granian import Granian
-from granian.constants import Interfaces
-from granian.log import LogLevels
+import uvicorn
 
 from notifier.conf import conf
 from notifier.local.ports import LOOPBACK, check_free
 
-THREADS = 4
-"""Per worker, each with one database connection. More would only compete for the interpreter."""
+OPEN_FILES = 65_536
+"""Where the system names no limit."""
+SERVER: dict[str, Any] = {
+    "loop": "uvloop",
+    "http": "notifier.protocols:Http",
+    "ws": "notifier.protocols:WebSocket",
+    "ws_max_size": 8192,
+    "ws_ping_interval": 20,
+    "ws_ping_timeout": 20,
+    "ws_per_message_deflate": False,
+    "lifespan": "off",
+    "proxy_headers": False,
+    "server_header": False,
+    "access_log": False,
+    "log_config": None,
+    "log_level": "warning",
+    # Longer than load balancers usually keep an idle connection, so that they do not reuse one as it closes.
+    "timeout_keep_alive": 75,
+    "timeout_graceful_shutdown": 25,
+    "timeout_worker_healthcheck": 30,
+}
 
 
 def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("notifier web", description="Serve the API and the admin.")
+    parser = argparse.ArgumentParser("notifier web", description="Serve the API, the admin and inboxes.")
     parser.add_argument("--host", default=LOOPBACK, help=f"the IP address to listen on (default: {LOOPBACK})")
     parser.add_argument("--port", type=int, default=8000, help="default: 8000")
-    parser.add_argument("--workers", type=int, default=1, help=f"processes, of {THREADS} threads each (default: 1)")
+    parser.add_argument("--workers", type=int, default=1, help="processes (default: 1)")
     options = parser.parse_args(arguments)
     if options.workers < 1:
         parser.error("--workers must be 1 or more")
@@ -27,18 +48,10 @@ def main(arguments: list[str]) -> None:
     except ValueError:
         parser.error("--host must be an IP address, such as 127.0.0.1 or 0.0.0.0")
     conf().require("secret_key", "public_url", "database_url", "providers")
-    # Granian would share the port with another Granian without a word.
     check_free(options.port, options.host)
-    Granian(
-        "notifier.wsgi:application",
-        interface=Interfaces.WSGI,
-        address=options.host,
-        port=options.port,
-        workers=options.workers,
-        blocking_threads=THREADS,
-        blocking_threads_idle_timeout=600,
-        backpressure=1024,
-        respawn_failed_workers=True,
-        workers_kill_timeout=30,
-        log_level=LogLevels.warning,
-    ).serve()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+    # Uvicorn raises the signal again once it has stopped gracefully.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    uvicorn.run("notifier.asgi:application", host=options.host, port=options.port, workers=options.workers, **SERVER)

@@ -17,6 +17,7 @@ class NewItem:
     data: dict[str, str]
 
 
+# A new inbox counts on from the clock, so that an open socket's position is not ahead of one erased and begun again.
 _FILE = """
     WITH new AS (
         SELECT *, row_number() OVER (PARTITION BY user_id ORDER BY id DESC) - 1 AS later
@@ -24,14 +25,15 @@ _FILE = """
             id uuid, user_id text COLLATE "C", title text, body text, url text, data jsonb)
     ), inbox AS (
         INSERT INTO notifier_inbox_inbox AS known (user_id, newest, unread)
-        SELECT user_id, count(*), count(*) FROM new GROUP BY user_id ORDER BY user_id
+        SELECT user_id, (extract(epoch FROM clock_timestamp()) * 1e6)::bigint + count(*), count(*)
+        FROM new GROUP BY user_id ORDER BY user_id
         ON CONFLICT (user_id)
-        DO UPDATE SET newest = known.newest + excluded.newest, unread = known.unread + excluded.unread
+        DO UPDATE SET newest = known.newest + excluded.unread, unread = known.unread + excluded.unread
         RETURNING user_id, newest
     )
-    INSERT INTO notifier_inbox_item (id, user_id, position, title, body, url, data, created_at)
+    INSERT INTO notifier_inbox_item (id, user_id, position, title, body, url, data, size, created_at)
     SELECT id, user_id, ((SELECT jsonb_object_agg(user_id, newest) FROM inbox) -> user_id)::bigint - later,
-           title, body, url, data, clock_timestamp()
+           title, body, url, data, octet_length(title || body || url || data::text), clock_timestamp()
     FROM new
 """
 

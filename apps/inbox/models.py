@@ -19,10 +19,19 @@ class Item(models.Model):
     body = models.TextField()
     url = models.TextField()
     data = models.JSONField()
+    size = models.IntegerField(db_default=0, help_text="Bytes of content, by which a socket's pages are cut.")
     created_at = models.DateTimeField(db_default=Now())
     seen_at = models.DateTimeField(null=True)
     read_at = models.DateTimeField(null=True)
     archived_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["user_id", "position"], name="notifier_inbox_order")]
+        indexes = [
+            models.Index(fields=["user_id", "position"], name=f"notifier_inbox_{name}", condition=condition)
+            for name, condition in {
+                "listed": models.Q(archived_at__isnull=True),
+                "unseen": models.Q(archived_at__isnull=True, seen_at__isnull=True),
+                "unread": models.Q(archived_at__isnull=True, read_at__isnull=True),
+                "archived": models.Q(archived_at__isnull=False),
+            }.items()
+        ]

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from apps.inbox import views
+
+urlpatterns = [
+    path("api/v1/inbox", views.ListView.as_view()),
+    path("api/v1/inbox/preferences", views.SwitchesView.as_view()),
+]

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -7,15 +7,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.history.models import Delivery
+from apps.inbox import marking
 from apps.providers.base import Provider
 from apps.providers.configuration import configured
 from apps.providers.receipts import Call, News, Receipt, TryLater, Unverified
 from apps.receipts import parcels
 from apps.recipients import replies
-from notifier.api import ApiView, grant_of, json_body, raw_body
+from notifier.api import ApiView, UserView, json_body, raw_body
 from notifier.conf import conf
 from notifier.errors import NotFound
 from notifier.validation import Input, parse
+from notifier.vocabulary import Channel
 
 
 class Unavailable(exceptions.APIException):
@@ -63,13 +65,23 @@ class Acknowledgement(Input):
     event: Literal["delivered", "opened"]
 
 
-class AcknowledgeView(ApiView):
-    scopes = ()
-    for_users = True
-
+class AcknowledgeView(UserView):
     def post(self, request: Request) -> Response:
         word = parse(Acknowledgement, json_body(request))
-        if not Delivery.objects.filter(pk=word.delivery_id, user_id=grant_of(request).user_id, channel="push").exists():
-            raise NotFound("This person has no push with this delivery_id.")
-        parcels.receive(None, "push", [Receipt(News(word.event), str(word.delivery_id))])
+        own = Delivery.objects.filter(pk=word.delivery_id, user_id=self.user_id, channel__in=("push", "in_app"))
+        if not (channel := own.values_list("channel", flat=True).first()):
+            raise NotFound("This person has no push or in-app message with this delivery_id.")
+        parcels.receive(None, cast(Channel, channel), [Receipt(News(word.event), str(word.delivery_id))])
         return Response({"status": "accepted"}, status=202)
+
+
+class MarkView(UserView):
+    """The inbox's marks. They are served from here because seeing an item is also a receipt for its delivery."""
+
+    def post(self, request: Request, mark: str) -> Response:
+        selection = parse(marking.Selection, json_body(request))
+        return Response({"unread": marking.mark(self.user_id, mark, selection, on_seen=_opened)})
+
+
+def _opened(delivery_ids: list[str]) -> None:
+    parcels.receive(None, "in_app", [Receipt(News.OPENED, id_) for id_ in delivery_ids])

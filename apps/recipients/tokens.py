@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 from rest_framework.exceptions import AuthenticationFailed
@@ -12,6 +12,7 @@ from notifier.api import Bearer, Grant
 from notifier.validation import Input
 
 PREFIX = "ntu_"
+REFUSAL = "This user token is not valid, or has expired."
 _PURPOSE = "user token"
 
 
@@ -25,11 +26,21 @@ def issue(user_id: str, seconds: int) -> dict[str, Any]:
     return {"token": token, "expires_at": datetime.fromtimestamp(expires_at, UTC)}
 
 
+class Claims(NamedTuple):
+    user_id: str
+    expires_at: int
+
+
+def read(token: str) -> Claims | None:
+    """None unless we issued it and it has not expired."""
+    signed = token.startswith(PREFIX) and crypto.verify(_PURPOSE, token.removeprefix(PREFIX))
+    return claims if signed and time.time() < (claims := Claims(*signed)).expires_at else None
+
+
 class UserToken(Bearer):
     def grant(self, credential: str) -> Grant | None:
         if not credential.startswith(PREFIX):
             return None
-        user_id, expires_at = crypto.verify(_PURPOSE, credential.removeprefix(PREFIX)) or (None, 0)
-        if time.time() >= expires_at:
-            raise AuthenticationFailed("This user token is not valid, or has expired.")
-        return Grant(user_id=user_id, source="User token")
+        if not (claims := read(credential)):
+            raise AuthenticationFailed(REFUSAL)
+        return Grant(user_id=claims.user_id, source="User token")
