@@ -82,6 +82,7 @@ _CREATE = f"""
     SELECT user_id, {", ".join(f"coalesce({name}, '')" for name in _COLUMNS)}, attributes - dropped
     FROM {_PATCHES} WHERE {IS_NEW} ON CONFLICT DO NOTHING
 """
+_COUNT_NEW = f"SELECT count(*) FROM json_array_elements_text(%(user_ids)s::json) AS p(user_id) WHERE {IS_NEW}"
 _PATCHED = f"""(
     {", ".join(f"coalesce(p.{name}, r.{name})" for name in _COLUMNS)},
     (CASE WHEN p.reset THEN '{{}}' ELSE r.attributes END || p.attributes) - p.dropped
@@ -95,14 +96,31 @@ _UPDATE = f"""
 
 def save(profiles: Iterable[tuple[str, Profile]]) -> None:
     """Create or change recipients, in the order given. A row is written only if that changes it."""
+    if wanted := list(profiles):
+        apply(as_patches(wanted))
+
+
+def as_patches(profiles: Iterable[tuple[str, Profile]]) -> str:
+    """Changes in a form that can be kept until they are applied."""
     patches: dict[str, _Patch] = {}
     for user_id, profile in profiles:
         patches.setdefault(user_id, _Patch(user_id)).add(profile)
-    if patches:
-        # Sorted, so that two writers take their locks in one order.
-        params = {"patches": sql.as_json([patches[user_id] for user_id in sorted(patches)])}
-        sql.run(_CREATE, params)
-        sql.run(_UPDATE, params)
+    # Sorted, so that two writers take their locks in one order.
+    return sql.as_json([patches[user_id] for user_id in sorted(patches)])
+
+
+def apply(patches: str) -> None:
+    sql.run(_CREATE, {"patches": patches})
+    sql.run(_UPDATE, {"patches": patches})
+
+
+def patched_ids(patches: str) -> list[str]:
+    return [patch["user_id"] for patch in orjson.loads(patches)]
+
+
+def count_new(user_ids: list[str]) -> int:
+    [(count,)] = sql.run(_COUNT_NEW, {"user_ids": sql.as_json(user_ids)})
+    return int(count)
 
 
 def user_id(value: object) -> str:

@@ -1,0 +1,1 @@
+"""Imports recipients from spreadsheets: the whole file is checked, and only then is anything written."""
