@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 import tomli_w
 from django.db import connection
 
 import notifier
+from apps.campaigns import drafting, lifecycle
+from apps.campaigns.plans import Plan
 from apps.catalog.importing import import_catalog
-from apps.recipients.models import Device, Recipient
+from apps.recipients.models import Device, Recipient, Subscriber
 from benchmarks import content
 from benchmarks.audience import Channel, Person, audience, in_lists
 from benchmarks.bench import Bench
@@ -106,13 +109,35 @@ def workers(bench: Bench, *templates: Template, email: Sequence[str] = ("sendgri
         yield group
 
 
+def draft(template: Template, people: list[Person]) -> UUID:
+    """A campaign to a new topic of these people."""
+    topic = f"from-{people[0].user_id}"
+    with connection.cursor() as cursor:
+        with cursor.copy(f"COPY {Subscriber._meta.db_table} (topic, user_id) FROM STDIN") as copy:
+            for person in people:
+                copy.write_row((topic, person.user_id))
+        cursor.execute(f"VACUUM ANALYZE {Subscriber._meta.db_table}, {Recipient._meta.db_table}")
+    plan = {"template_id": template.id, "template_params": {"code": "SPRING"}, "audience": {"topic": topic}}
+    return drafting.create(Plan.model_validate({"name": topic, **plan}))[0].pk
+
+
 def campaign(bench: Bench, template: Template, count: int, email: str = "sendgrid") -> Result:
-    """The rate of `notify_many` from end to end."""
+    """The rate of a campaign, from the call that starts it."""
     people = recipients(template, bench.scaled(count))
+    campaign_id = draft(template, people)
     with (
         workers(bench, template, email=[email]) as group,
         bench.counting(people, group, metered={"workers": group}) as run,
     ):
+        lifecycle.start(campaign_id)
+    first = f"the first arrived after {min(run.arrived.values()) - run.started:.2f} s"
+    return Result.of_rate(len(people), run.seconds, [first, *run.notes])
+
+
+def many(bench: Bench, template: Template, count: int) -> Result:
+    """The rate of `notify_many` from end to end."""
+    people = recipients(template, bench.scaled(count))
+    with workers(bench, template) as group, bench.counting(people, group, metered={"workers": group}) as run:
         template.notify_many(people)
     return Result.of_rate(len(people), run.seconds, run.notes)
 

@@ -2,12 +2,13 @@
 
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from apps.campaigns import choosing, drafting, feeding, lifecycle
 from apps.campaigns.models import Campaign
@@ -53,7 +54,7 @@ class Steering:
 
     def _steer(self, campaign: Campaign, due_at: float) -> float | None:
         """Returns how long to leave it, or None if it needs no more turns."""
-        now = datetime.now(UTC)
+        now = timezone.now()
         if campaign.status == Status.CANCELLED:
             return _sweep(campaign)
         if Pause.objects.filter(kind=Pause.Kind.CAMPAIGN, name=str(campaign.pk)).exists():

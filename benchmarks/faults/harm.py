@@ -187,3 +187,8 @@ def _crash(rig: Rig, member: Process, fault: str) -> None:
 def _signal(member: Process, number: signal.Signals) -> None:
     if member.child:
         member.child.send_signal(number)
+
+
+def pause_campaigns(rig: Rig) -> None:
+    rig.note("campaigns paused and resumed")
+    rig.campaigns.pause_and_resume()

@@ -12,6 +12,7 @@ def gather(rig: Rig, calls: Sequence[Call]) -> tuple[list[Story], list[str]]:
     """A story for each accepted message, and the other addresses at which something arrived."""
     sandbox, messages = rig.bench.sandbox, {message.user_id: message for message in rig.messages}
     stories = {id_: Story(messages[user], call.ended) for call in calls for user, id_ in call.accepted.items()}
+    stories |= {id_: Story(message, since) for id_, message, since in rig.campaigns.members()}
     arrivals, repeats = sandbox.arrivals(), sandbox.repeats()
     receipts = sandbox.evidence_times(list(repeats))
     for story in stories.values():

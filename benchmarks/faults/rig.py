@@ -17,6 +17,7 @@ from benchmarks.bench import Bench
 from benchmarks.errors import BenchmarkFailed
 from benchmarks.faults import sabotage, traffic
 from benchmarks.faults.callers import Callers
+from benchmarks.faults.campaigning import Campaigns
 from benchmarks.faults.proxy import Proxy
 from benchmarks.faults.shape import PATIENCE, SETTINGS, TIMEOUT, Shape
 from benchmarks.faults.vendors import EMAIL, VENDORS, Vendors
@@ -37,6 +38,7 @@ class Rig:
         self.proxies = [Proxy(node.port) for node in nodes]
         self.vendors = Vendors(bench.sandbox, shape.seed)
         self.messages = traffic.prepare(shape.count + int(shape.per_second * SPARE_SECONDS), shape.seed)
+        self.campaigns = Campaigns(shape)
         port = free_port()
         self.web_url = f"http://{LOOPBACK}:{port}"
         os.environ.update(self._environment())

@@ -19,6 +19,7 @@ def run(shape: Shape, bench: Bench) -> list[str]:
     """Returns what failed."""
     with rigs.running(shape, bench) as rig:
         calmly = calm.run(rig)
+        rig.campaigns.start()
         storm.run(rig)
         failures = []
         try:
@@ -28,6 +29,7 @@ def run(shape: Shape, bench: Bench) -> list[str]:
         calls = rig.callers.calls()
         stories, strays = records.gather(rig, calls)
     failures += report.traffic(rig, calls, stories)
+    failures += rig.campaigns.report()
     too_slow = report.latency(calmly, calls)
     failures += [] if shape.short else too_slow  # A short run has too few calls to tell that from noise.
     failures += report.outages(rig, calmly, stories)

@@ -28,6 +28,7 @@ def run(rig: Rig) -> None:
     dice, given_up = Random(rig.shape.seed), threading.Event()
     strands = [_workers(rig, dice, URGENT), _workers(rig, dice, BULK)]
     strands += (strand(rig, dice) for strand in (_broker, _redis, _postgres, _web, _schedulers, _providers, _receipts))
+    strands.append(_rounds(rig, dice, lambda: [Fault(0, partial(harm.pause_campaigns, rig))]))
     with ThreadPoolExecutor(len(strands)) as pool:
         try:
             runs = [pool.submit(_follow, _spread(strand, rig, dice), given_up) for strand in strands]

@@ -69,6 +69,13 @@ def prepare(count: int, seed: int) -> list[Message]:
     return messages
 
 
+def offers(channel: Channel, count: int) -> list[Message]:
+    """More people, for a campaign."""
+    messages = [Message(p.user_id, p.address, channel, "marketing", "low") for p in audience(channel, count)]
+    _store(messages)
+    return messages
+
+
 def _template(channel: Channel, kind: str, priority: str) -> Template:
     return Template(f"{channel}_{kind}_{priority}", channel, kind, priority, _CONTENT[channel])
 

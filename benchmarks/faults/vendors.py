@@ -53,7 +53,7 @@ class Vendors:
         """Pauses the providers that come before it."""
         earlier = (self._sandbox.tables[kind]["name"] for kind in EMAIL[: EMAIL.index(vendor)])
         with transaction.atomic():
-            Pause.objects.all().delete()
+            Pause.objects.filter(kind=Pause.Kind.PROVIDER).delete()
             Pause.objects.bulk_create(Pause(kind=Pause.Kind.PROVIDER, name=name) for name in earlier)
 
     def _change(self, slowed: int = 0, trouble: dict[str, Any] | None = None) -> None:

@@ -5,4 +5,4 @@ from benchmarks.registry import Result, scenario
 
 @scenario("Notifier: personalised marketing pushes, through notify_many", beside=("baseline", "ceiling"))
 def measure(bench: Bench) -> Result:
-    return product.campaign(bench, product.PUSH_OFFER, 100_000)
+    return product.many(bench, product.PUSH_OFFER, 100_000)
