@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
 
-from notifier.asgi_types import Message, Receive, Scope, Send
+from notifier.asgi_types import Receive, Scope, Send
 
 HELD_BYTES = 1024 * 1024
 """Bodies up to this size, in either direction, are held whole. Larger ones are streamed."""
@@ -48,9 +48,14 @@ class Exchange:
         """Watches the client from the time when a streamed response begins."""
 
     async def run(self, application: Wsgi, environ: dict[str, Any], threads: ThreadPoolExecutor) -> None:
-        async with asyncio.timeout(STALL_SECONDS):
-            while self._more_body and len(self._body) < HELD_BYTES:
-                self._keep(await self._receive())
+        try:
+            async with asyncio.timeout(STALL_SECONDS):
+                while self._more_body and len(self._body) < HELD_BYTES:
+                    await self._fetch()
+        except TimeoutError:
+            await self._send({"type": "http.response.start", "status": 408, "headers": [(b"connection", b"close")]})
+            await self._send({"type": "http.response.body"})
+            return
         environ["wsgi.input"] = io.BufferedReader(_Upload(self._read)) if self._more_body else io.BytesIO(self._body)
         try:
             rest = await self._loop.run_in_executor(threads, self._respond, application, environ)
@@ -64,14 +69,12 @@ class Exchange:
             await self._send(self._head)
         await self._send({"type": "http.response.body", "body": rest})
 
-    def _keep(self, message: Message) -> None:
+    async def _fetch(self) -> None:
+        message = await self._receive()
         if message["type"] == "http.disconnect":
             raise ConnectionResetError("The client has gone.")
         self._body += message.get("body", b"")
         self._more_body = message.get("more_body", False)
-
-    async def _fetch(self) -> None:
-        self._keep(await self._receive())
 
     async def _stream(self, piece: bytes) -> None:
         if not self._hung_up:

@@ -148,7 +148,8 @@ def test_a_long_inbox_is_listed_followed_and_marked_without_reading_it_all():
     def rows_read():
         with connection.cursor() as cursor:
             cursor.execute(
-                "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'notifier_inbox_item'"
+                "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = %s",
+                [Item._meta.db_table],
             )
             return cursor.fetchone()[0]
 
