@@ -23,9 +23,15 @@ def main() -> None:
     try:
         match sys.argv[1:]:
             case [name, *arguments] if name in LAUNCHERS:
+                if name == "up" and conf().secret_key:
+                    conf().require("secret_key")
                 import_module(LAUNCHERS[name]).main(arguments)
             case ["help", name] if name in LAUNCHERS:
                 import_module(LAUNCHERS[name]).main(["--help"])
+            case ["worker" | "scheduler", *_] as arguments:
+                # They serve no pages, so they are spared loading allauth.
+                conf().totp, conf().oidc_issuer = "off", ""
+                _run_django(arguments)
             case arguments:
                 if arguments in ([], ["help"], ["--help"], ["-h"]):
                     print(HELP)

@@ -3,10 +3,11 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, HttpUrl, PositiveFloat
@@ -33,6 +34,14 @@ def _origin(value: str) -> str:
     if url.path != "/" or url.query or url.username or "*" in value:
         raise ValueError("Must be origins such as https://shop.example.com, without a path or a wildcard.")
     return str(url).rstrip("/")
+
+
+def _issuer(value: str) -> str:
+    """Its word signs staff in, and only TLS vouches for that."""
+    parts = urlsplit(_web_address(value))
+    if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ValueError("Must start with https://, unless it is on this machine.")
+    return value.rstrip("/")
 
 
 def _postgres_url(value: str) -> str:
@@ -80,10 +89,30 @@ class Conf(BaseModel, allow_inf_nan=False):
     default_timezone: Annotated[ZoneInfo, BeforeValidator(_zone)] = ZoneInfo("UTC")
     default_region: Annotated[str, AfterValidator(_region)] | None = None
     allowed_recipients: Annotated[tuple[str, ...], CommaSeparated, Field(min_length=1)] | None = None
+    totp: Literal["off", "optional", "required"] = "off"
+    oidc_issuer: Annotated[str, AfterValidator(_issuer)] = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: str = ""
+
+    @property
+    def uses_allauth(self) -> bool:
+        return self.totp != "off" or bool(self.oidc_issuer)
 
     def require(self, *names: str) -> None:
         if missing := [PREFIX + name.upper() for name in names if not getattr(self, name)]:
             raise ImproperlyConfigured(f"Set {', '.join(missing)}, or run `notifier up`, which supplies what is unset.")
+        # The same measure as `check --deploy` takes.
+        key = self.secret_key
+        if "secret_key" in names and (len(key) < 50 or len(set(key)) < 5 or key.startswith("django-insecure-")):
+            raise ImproperlyConfigured(
+                f"{PREFIX}SECRET_KEY is too easy to guess. Use 50 or more random characters, "
+                "such as `openssl rand -hex 32` prints."
+            )
+
+
+def standalone() -> bool:
+    """Whether the Django project is Notifier's own. In another, the admin's home page, users and login are its."""
+    return settings.ROOT_URLCONF == "notifier.urls"
 
 
 def home() -> Path:
@@ -103,6 +132,9 @@ def conf() -> Conf:
         for name, value in source.items()
         if name.startswith(PREFIX) and value
     }
+    oidc = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
+    if 0 < len(unset := [PREFIX + name.upper() for name in oidc if name not in found]) < len(oidc):
+        raise ImproperlyConfigured(f"To sign in with OIDC, also set {' and '.join(unset)}.")
     try:
         return parse(Conf, found)
     except Invalid as error:

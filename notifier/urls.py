@@ -4,6 +4,8 @@ from django.views.generic import RedirectView
 
 from notifier.api import unknown_path
 
+handler403 = "apps.console.signin.views.forbidden"
+
 urlpatterns = [
     path("api/v1/", include("apps.intake.urls")),
     path("api/v1/", include("apps.recipients.urls")),
@@ -16,6 +18,7 @@ urlpatterns = [
     path("", include("apps.operations.urls")),
     path("admin/sandbox/", include("apps.sandbox.urls")),
     path("", include("apps.console.urls")),
+    path("admin/", include("apps.console.signin.urls")),
     path("admin/", admin.site.urls),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("", RedirectView.as_view(pattern_name="admin:index")),

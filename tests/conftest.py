@@ -9,6 +9,22 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.fixture
+def staff(db):
+    """Makes a client that is signed in as a member of these groups. Its `user` is that person."""
+    from django.contrib.auth.models import Group, User
+    from django.test import Client
+
+    def sign_in(*groups):
+        client = Client()
+        client.user = User.objects.create(username=f"staff{User.objects.count()}", is_staff=True)
+        client.user.groups.set([Group.objects.get(name=name) for name in groups])
+        client.force_login(client.user)
+        return client
+
+    return sign_in
+
+
 def _fail_a_skip_in_ci(report):
     """Only the vendors' specifications, which are not in the repository, may be missing there."""
     if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):

@@ -1,28 +1,15 @@
-"""Staff accounts in the admin's own theme. A host project keeps its own pages for them."""
+"""Registers the console's pages."""
 
-from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth import admin as auth
-from django.contrib.auth.models import Group, User
-from unfold import forms
-from unfold.admin import ModelAdmin
 
 import apps.console.campaigning.admin
 import apps.console.editing.admin
 import apps.console.support.admin  # noqa: F401
+from apps.console.dashboard.admin import TEMPLATE
+from notifier.conf import standalone
 
+if standalone():
+    from apps.console import staff
 
-class UserAdmin(auth.UserAdmin, ModelAdmin):  # type: ignore[type-arg,misc]
-    form = forms.UserChangeForm
-    add_form = forms.UserCreationForm
-    change_password_form = forms.AdminPasswordChangeForm
-
-
-class GroupAdmin(auth.GroupAdmin, ModelAdmin):  # type: ignore[misc]
-    pass
-
-
-if settings.ROOT_URLCONF == "notifier.urls":
-    admin.site.unregister([User, Group])
-    admin.site.register(User, UserAdmin)
-    admin.site.register(Group, GroupAdmin)
+    staff.register()
+    admin.site.index_template = TEMPLATE

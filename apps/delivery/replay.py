@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from itertools import count, islice
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -20,6 +21,7 @@ from notifier import sql
 
 CHUNK = 500
 REPLAYED = "replayed"
+DEFAULT_RATE, SLOWEST, FASTEST = 50, 0.01, 1_000_000
 
 _EXTEND = """
     UPDATE notifier_history_notification
@@ -28,17 +30,28 @@ _EXTEND = """
 """
 
 
-def replay(letters: QuerySet[DeadLetter], per_second: float) -> Counter[str]:
-    """Take these off the list, and give those that may still go due times at this pace. Counts what became of them."""
+def replay(
+    letters: QuerySet[DeadLetter], per_second: float, *, start: float = 0, chunks: int | None = None
+) -> Counter[str]:
+    """Take these off the list, and give those that may still go due times at this pace. Counts what became of them.
+
+    The first is due at `start`, or now if that is later. It stops early after so many `chunks`.
+    """
     counts: Counter[str] = Counter()
-    started, last = time.time(), UUID(int=0)
-    while True:
+    started, last = max(start, time.time()), UUID(int=0)
+    for _ in islice(count(), chunks):
         with sql.batch():
             rest = letters.filter(pk__gt=last).order_by("delivery_id").select_for_update(skip_locked=True, of=["self"])
             if not (ids := list(rest.values_list("pk", flat=True)[:CHUNK])):
-                return counts
+                break
             _replay(ids, started + counts[REPLAYED] / per_second, per_second, counts)
         last = ids[-1]
+    return counts
+
+
+def summary(counts: Counter[str]) -> str:
+    skipped = ", ".join(f"{number} {why}" for why, number in counts.items() if number and why != REPLAYED)
+    return f"Replayed: {counts[REPLAYED]}. Skipped: {skipped or 'none'}."
 
 
 def _replay(ids: list[UUID], first_due: float, per_second: float, counts: Counter[str]) -> None:

@@ -2,15 +2,21 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.urls import path
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from apps.intake import keys
 from apps.intake.models import SCOPES, ApiKey
 from apps.recipients.browsing import moment
+from notifier import crypto
+
+_UNSEEN = "notifier_unseen_key"
 
 
 class ApiKeyForm(forms.ModelForm[ApiKey]):
@@ -64,7 +70,23 @@ class ApiKeyAdmin(ModelAdmin):
             obj.pk = keys.store(obj.shown_once, obj.name, obj.scopes).pk
             obj.refresh_from_db()
 
+    def get_urls(self) -> Any:
+        new = path("new/", self.admin_site.admin_view(self.new_key), name="notifier_intake_apikey_new")
+        return [new, *super().get_urls()]
+
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
-        page = {"title": f"API key {obj.name}", "opts": self.opts, "original": obj, "key": obj.shown_once}
-        context = {**self.admin_site.each_context(request), **page}
-        return TemplateResponse(request, "notifier/new_key.html", context)
+        """Redirects, since reloading the answer to the form would make another key."""
+        request.session[_UNSEEN] = [obj.name, crypto.seal(obj.shown_once.encode())]
+        return redirect("admin:notifier_intake_apikey_new")
+
+    def new_key(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        name, sealed = request.session.pop(_UNSEEN, ("", ""))
+        page = {
+            "title": "New API key",
+            "opts": self.opts,
+            "name": name,
+            "key": sealed and crypto.unseal(sealed).decode(),
+        }
+        return TemplateResponse(request, "notifier/new_key.html", self.admin_site.each_context(request) | page)

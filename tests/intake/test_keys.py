@@ -65,3 +65,13 @@ def test_a_bad_key_command_is_refused(db, arguments):
     with pytest.raises(CommandError):
         call_command("apikey", *arguments.split())
     assert not ApiKey.objects.exists()
+
+
+def test_reloading_the_page_of_a_new_key_makes_no_other_and_does_not_show_it_again(staff):
+    client = staff("Engineer")
+    made = client.post("/admin/notifier_intake/apikey/add/", {"name": "Shop", "scopes": ["send"]})
+    stored_meanwhile = str(client.session.items())
+    [key] = re.findall(r"ntf_[\w-]{43}", client.get(made.url).text)
+    assert key not in stored_meanwhile
+    assert key not in client.get(made.url).text
+    assert ApiKey.objects.get().digest == keys.digest(key)

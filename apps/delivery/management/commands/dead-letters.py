@@ -6,7 +6,7 @@ from uuid import UUID
 from django.core.management.base import BaseCommand, CommandParser
 
 from apps.delivery.models import DeadLetter
-from apps.delivery.replay import REPLAYED, replay
+from apps.delivery.replay import DEFAULT_RATE, FASTEST, SLOWEST, replay, summary
 from notifier.validation import storable
 from notifier.vocabulary import CHANNELS
 
@@ -30,8 +30,8 @@ def _moment(text: str) -> datetime:
 
 
 def _rate(text: str) -> float:
-    if not 0.01 <= (rate := float(text)) <= 1_000_000:
-        raise ArgumentTypeError("must be between 0.01 and 1,000,000")
+    if not SLOWEST <= (rate := float(text)) <= FASTEST:
+        raise ArgumentTypeError(f"must be between {SLOWEST} and {FASTEST:,}")
     return rate
 
 
@@ -42,7 +42,9 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         listing, replaying = actions.add_parser("list"), actions.add_parser("replay")
-        replaying.add_argument("--rate", type=_rate, default=50, help="Messages a second. Default: 50.")
+        replaying.add_argument(
+            "--rate", type=_rate, default=DEFAULT_RATE, help=f"Messages a second. Default: {DEFAULT_RATE}."
+        )
         for action in (listing, replaying):
             for name in ("template", "provider", "reason", "user"):
                 action.add_argument(f"--{name}", type=storable)
@@ -56,9 +58,7 @@ class Command(BaseCommand):
             **{_FILTERS[name]: options[name] for name in _FILTERS if options[name] is not None}
         )
         if action == "replay":
-            counts = replay(letters, options["rate"])
-            skipped = ", ".join(f"{count} {why}" for why, count in counts.items() if count and why != REPLAYED)
-            self.stdout.write(f"Replayed: {counts[REPLAYED]}. Skipped: {skipped or 'none'}.")
+            self.stdout.write(summary(replay(letters, options["rate"])))
             return
         fields = [_FILTERS[name].removesuffix("__gte") for name in _COLUMNS]
         for id_, at, *rest in letters.order_by("delivery_id").values_list(*fields).iterator():
