@@ -24,7 +24,7 @@ if _https:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SILENCED_SYSTEM_CHECKS = [
-        # TLS ends at a proxy, which redirects browsers. Backends and health checks call over http, and must be answered.
+        # TLS ends at a proxy, which redirects browsers. Backends and health checks call over plain http.
         "security.W008",
         # HSTS for subdomains and preloading bind a whole domain. Notifier has one host name in somebody else's.
         "security.W005",

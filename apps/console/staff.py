@@ -9,6 +9,7 @@ from django.contrib.auth.models import Group, User
 from django.http import HttpRequest
 from unfold import forms
 from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from apps.recipients.browsing import moment
 
@@ -31,14 +32,18 @@ class UserAdmin(auth.UserAdmin, SuperusersChange):  # type: ignore[type-arg,misc
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm
     list_display = ("username", "email", "roles", "is_active", "is_staff")
+    filter_horizontal = ("user_permissions",)
     readonly_fields = ("last_seen", "added")
-    add_fieldsets = [
+    add_fieldsets: Any = [
         (None, {"fields": ("username", "email", "usable_password", "password1", "password2", "is_staff", "groups")})
     ]
     fieldsets = [*(auth.UserAdmin.fieldsets or ())[:-1], ("Dates", {"fields": ("last_seen", "added")})]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("groups")
+
+    def get_form(self, *args: Any, **kwargs: Any) -> Any:
+        return super().get_form(*args, widgets={"groups": UnfoldAdminCheckboxSelectMultipleWidget}, **kwargs)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"is_staff": True}

@@ -32,7 +32,7 @@ _LIST = "notifier_delivery_deadletter_changelist"
 def log(request: HttpRequest, model: type[Model], sentence: str) -> None:
     """An entry in the admin's log for something that leaves no row of its own."""
     LogEntry.objects.create(
-        user_id=request.user.pk,
+        user_id=str(request.user.pk),
         content_type=ContentType.objects.get_for_model(model),
         object_repr=sentence[:200],
         action_flag=CHANGE,
@@ -57,7 +57,7 @@ class DeadLetterAdmin(ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         if request.method == "POST":
             return self._replay(request)
         if not self.has_view_permission(request):

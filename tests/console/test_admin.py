@@ -44,7 +44,8 @@ from django.conf import settings
 from notifier import settings as ours
 
 chosen = {name: value for name, value in vars(ours).items() if name.isupper() and name != "UNFOLD"}
-chosen |= {"ROOT_URLCONF": "host.urls", "AUTH_USER_MODEL": "host.Member", "INSTALLED_APPS": ["host", *ours.INSTALLED_APPS]}
+chosen |= {"ROOT_URLCONF": "host.urls", "AUTH_USER_MODEL": "host.Member"}
+chosen["INSTALLED_APPS"] = ["host", *ours.INSTALLED_APPS]
 chosen["TEMPLATES"][0]["DIRS"] = []
 settings.configure(**chosen)
 django.setup()
@@ -77,7 +78,8 @@ def test_a_host_project_keeps_its_home_page_and_users_and_gains_the_dashboard(db
     (tmp_path / "host").mkdir()
     (tmp_path / "host/models.py").write_text(MEMBER)
     (tmp_path / "host/urls.py").write_text(
-        "from django.contrib import admin\nfrom django.urls import path\nurlpatterns = [path('office/', admin.site.urls)]"
+        "from django.contrib import admin\nfrom django.urls import path\n"
+        "urlpatterns = [path('office/', admin.site.urls)]"
     )
     script = f"import sys; sys.path.append({str(tmp_path)!r})\n{HOST}"
     # The test database has no table of members for the home page's list of recent actions to join.

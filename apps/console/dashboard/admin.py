@@ -39,7 +39,7 @@ class DashboardAdmin(ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         context = with_dashboard(request, self.admin_site.each_context(request))
         if not context["parts"]:
             raise PermissionDenied

@@ -16,7 +16,7 @@ from notifier.conf import conf
 from notifier.redis_link import link
 from notifier.vocabulary import CHANNEL_NAMES, PRIORITIES
 
-COUNTED = 5_000
+COUNTED = 1_000
 LATE_SECONDS = 60
 _STAGES = {lanes.PLAN: "Planning", **CHANNEL_NAMES, lanes.split(lanes.RECEIPTS)[0]: "Receipts"}
 _POSITIONS = {"closed": ("Closed", "success"), "half-open": ("Probing", "warning"), "open": ("Open", "danger")}

@@ -1,6 +1,7 @@
 """Gathers the parts of the dashboard that a viewer may see."""
 
 import json
+from collections.abc import Iterable
 from datetime import UTC, timedelta
 from typing import Any
 
@@ -74,7 +75,10 @@ def _operations(providers: list[Provider[Any]]) -> dict[str, Any]:
     in_force = list(Pause.objects.filter(kind__in=pauses.BY_OPERATORS).order_by("pk"))
     paused = {(pause.kind, pause.name) for pause in in_force}
     since = timezone.now().astimezone(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=1)
-    pausable = {"lane": lanes.SENDING, "template": Template.objects.order_by("key").values_list("key", flat=True)}
+    pausable: dict[str, Iterable[str]] = {
+        "lane": lanes.SENDING,
+        "template": Template.objects.order_by("key").values_list("key", flat=True),
+    }
     return {
         "priorities": PRIORITIES,
         "lanes": health.lane_table(paused),

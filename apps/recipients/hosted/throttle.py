@@ -6,8 +6,8 @@ from typing import Any
 from django.core.cache.backends.locmem import LocMemCache
 from django.http import HttpRequest
 from django_ratelimit.core import is_ratelimited
-from django_redis.cache import RedisCache
-from django_redis.client import DefaultClient
+from django_redis.cache import RedisCache  # type: ignore[import-untyped]
+from django_redis.client import DefaultClient  # type: ignore[import-untyped]
 from redis import RedisError
 
 from notifier.conf import conf
@@ -16,7 +16,7 @@ from notifier.redis_link import Link, link
 RATE = "60/m"
 
 
-class CacheClient(DefaultClient):
+class CacheClient(DefaultClient):  # type: ignore[misc]
     """Has Django's cache use the process's one Redis client, which fails fast."""
 
     def connect(self, index: int = 0) -> Link:
