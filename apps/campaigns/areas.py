@@ -1,5 +1,8 @@
 """Circles and polygons over people's locations: H3 cells find the candidates, and an exact test decides."""
 
+# h3 has no annotations.
+# mypy: allow-untyped-calls
+
 import math
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta

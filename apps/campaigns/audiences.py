@@ -20,6 +20,7 @@ MAX_VALUE_LENGTH = 1000
 
 Scalar = str | int | float | bool
 _NUMBER = r"^[-+]?[0-9]+(\.[0-9]+)?$"
+_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _COMPARISONS = {
     "gt": (lookups.GreaterThan, "above"),
     "gte": (lookups.GreaterThanOrEqual, "at least"),
@@ -137,6 +138,8 @@ def _meets(name: str, condition: Any) -> Q:
             continue
         if isinstance(bound, str) and not re.match(_NUMBER, bound):
             tests &= Q(compare(Collate(text, "C"), Value(bound, TextField())))
+            if re.match(_DATE, bound):  # As text, 31/01/1999 comes after 2027-01-01.
+                tests &= Q(lookups.Regex(text, _DATE))
         else:
             tests &= Q(compare(_as_number(text), Value(Decimal(str(bound)))))
     return tests

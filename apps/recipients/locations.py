@@ -24,7 +24,7 @@ class Position(Input):
 def cell_at(lat: float, lng: float) -> int:
     from h3.api import basic_int as h3
 
-    return int(h3.latlng_to_cell(lat, lng, RESOLUTION))
+    return int(h3.latlng_to_cell(lat, lng, RESOLUTION))  # type: ignore[no-untyped-call]
 
 
 def report(user_id: str, position: Position, now: datetime) -> None:

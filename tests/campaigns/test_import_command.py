@@ -129,6 +129,8 @@ def test_a_bad_row_is_reported_by_line_and_the_rest_imported(run):
         ("3,,,,,p\x00", "plan: Contains a NUL"),
         ("3,#N/A", "name: .*error #N/A"),
         ("3,Lee, Al,al@example.com,,,pro", "Has more cells"),
+        ("Total,,,,,2", "user_id: .*row of totals"),
+        ("-----", "user_id: .*a note"),
         ("3;Al;al@example.com", "user_id: .*another delimiter"),
         ("Exported in July,,,,,", "user_id: .*a note"),
     ],
@@ -204,6 +206,15 @@ def test_an_empty_cell_keeps_what_is_stored_and_a_later_row_wins(run):
     assert "repeat a user_id: 2 (the first is line 4, after line 3)" in output
     assert "Imported 2 people (1 new, 1 already known)" in output
     assert sorted(Subscriber.objects.values_list("topic", "recipient")) == [("news", "1"), ("news", "2")]
+
+
+def test_dates_and_numbers_in_a_local_form_stay_text_and_are_pointed_out(run):
+    output = run("user_id;born;spend;joined\n1;;5;2027-01-31\n2;01/02/1999;1.234,5;\n3;02/02/1999;;\n")
+    assert re.findall("“(.*)” has values such as (.*), which", output) == [
+        ("born", "01/02/1999 on line 3"),
+        ("spend", "1.234,5 on line 3"),
+    ]
+    assert people()[1][-1] == {"born": "01/02/1999", "spend": "1.234,5"}
 
 
 def test_a_dry_run_shows_the_rows_and_writes_nothing(run):

@@ -26,7 +26,7 @@ STALLED_AFTER = timedelta(seconds=15)
 class ImportAdmin(BrowsingAdmin):
     list_display = ("filename", "status", "rows_imported", "bad_rows", "topic", "uploaded_by", "uploaded")
     ordering = ("-id",)
-    search_fields: Any = ()
+    search_fields = ()  # type: ignore[assignment]
     fields = ("filename",)
     change_form_template = "notifier/imports/import.html"
 

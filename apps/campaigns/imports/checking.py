@@ -1,5 +1,6 @@
 """Reads a whole file into batches that are ready to write, and a summary. It writes nothing."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
@@ -16,6 +17,10 @@ from notifier.validation import storable
 BATCH_ROWS = 1000
 BATCH_CHARACTERS = 2**20
 FIRST_ROWS = 5
+_LOCAL_FORM = re.compile(
+    r"\d{1,2}[./-]\d{1,2}[./-]\d{4}|\d{4}[./]\d\d?[./]\d\d?|\d\d?[ -][^\W\d]{3,9}[ -]\d{4}"  # Dates.
+    r"|-?\d+(\s\d{3})*,\d+|-?\d{1,3}([,.\s]\d{3})+[.,]\d+"  # Numbers.
+)
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -59,8 +64,10 @@ def check(file: IO[bytes], summary: Summary, *, encoding: str = "", sheet: str =
         summary.columns = [(column.title, column.field) for column in reader.columns]
         summary.notes = table.notes + _unnamed(reader, table.header)
         repeat = ""
+        local_forms: dict[str, str] = {}
         for rows in _in_batches(table.rows):
             entries, faults = _read(reader, rows, summary)
+            local_forms = _local_forms(entries) | local_forms
             fresh = []
             for line, entry in entries:
                 if seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (entry.user_id, line)).rowcount:
@@ -73,6 +80,11 @@ def check(file: IO[bytes], summary: Summary, *, encoding: str = "", sheet: str =
             summary.people += len(fresh)
             summary.new += profiles.count_new(fresh)
             yield Batch(profiles.as_patches((entry.user_id, entry) for _, entry in entries), len(entries), faults)
+    summary.notes += (
+        f"“{title}” has values such as {example}, which stay text. For an audience to compare them, write dates as "
+        "2027-01-31 and numbers as 1234.5."
+        for title, example in sorted(local_forms.items())
+    )
     if repeat:
         summary.notes.append(
             f"Rows that repeat a user_id: {summary.good - summary.people:,} ({repeat}). "
@@ -93,6 +105,16 @@ def _open(file: IO[bytes], encoding: str, sheet: str) -> AbstractContextManager[
 def _unnamed(reader: Reader, header: Row) -> list[str]:
     positions = [str(n + 1) for n, cell in enumerate(header.cells[: reader.width]) if not cell.strip()]
     return [f"Columns without a name are left out: {', '.join(positions[:20])}."] if positions else []
+
+
+def _local_forms(entries: list[tuple[int, Entry]]) -> dict[str, str]:
+    """By attribute, its first date or number that is written as some country does."""
+    return {
+        title: f"{value} on line {line:,}"
+        for line, entry in reversed(entries)
+        for title, value in (entry.attributes or {}).items()
+        if len(value) < 30 and _LOCAL_FORM.fullmatch(value)
+    }
 
 
 def _in_batches(rows: Iterator[Row]) -> Iterator[list[Row]]:

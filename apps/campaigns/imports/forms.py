@@ -1,5 +1,6 @@
+from typing import Any
+
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminTextInputWidget
 
 from apps.campaigns.imports import delimited
@@ -21,9 +22,9 @@ class UploadForm(forms.Form):
     encoding = _optional("Only for a CSV file that is not UTF-8, such as windows-1252.")
     sheet = _optional("Only for a workbook with several lists of people.")
 
-    def clean_file(self) -> UploadedFile:
-        file: UploadedFile = self.cleaned_data["file"]
-        if (file.size or 0) > MAX_UPLOAD_BYTES:
+    def clean_file(self) -> Any:
+        file = self.cleaned_data["file"]
+        if file.size > MAX_UPLOAD_BYTES:
             raise forms.ValidationError(
                 f"The file is over {MAX_UPLOAD_BYTES >> 20} MiB. Split it, or use `notifier recipients import`."
             )

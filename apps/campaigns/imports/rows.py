@@ -14,7 +14,8 @@ _ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([-=+@].*)""", re.DOTALL)
 _ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 _DECIMAL = re.compile(r"\d+[.,]00?")
-_NOT_ONE_WORD = re.compile(r"[\s,;|]")
+_NOT_ONE_WORD = re.compile(r"[\s,;|]|^\W+$")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _AS_TEXT = "Format the column as text, and fill it again from its source."
 
 
@@ -49,6 +50,8 @@ class Reader:
         if fault := self._fault_of_id(row, user_id):
             raise Invalid(Problem("user_id", fault))
         given: dict[str, object] = {field: cells[position] for position, field in self._fields if cells[position]}
+        if len(given) == 1 and _TOTAL.fullmatch(user_id):
+            raise Invalid(Problem("user_id", "This looks like a row of totals, not a person."))
         if attributes := {title: cells[position] for position, title in self._attributes if cells[position]}:
             given["attributes"] = attributes
         try:

@@ -61,7 +61,8 @@ class Command(BaseCommand):
         columns = [field or f"attribute “{title}”" for title, field in summary.columns]
         rows = [f"Line {line}: {' | '.join(cells)}" for line, cells in summary.first_rows if with_rows]
         for line in (f"Columns: {', '.join(columns)}", *rows, *summary.notes):
-            self.stdout.write(_printable(line))
+            encoding = getattr(self.stdout, "encoding", None) or "utf-8"
+            self.stdout.write(_printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
     def _progress(self, text: str) -> None:
         if self.stderr.isatty():
