@@ -1,7 +1,7 @@
 """What a template or a layout must pass to be published."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from jinja2 import nodes
@@ -11,6 +11,7 @@ from apps.catalog.definition import Definition
 from apps.catalog.language.compiler import Program, parse
 from apps.catalog.language.reads import LINKS, check_variables, names_read, recipient_paths
 from apps.catalog.language.values import ContentError
+from apps.catalog.rendered import Content
 from apps.catalog.rendering import RenderError, render
 from apps.catalog.spec import layout_key
 from notifier.errors import Invalid, Problem
@@ -20,8 +21,30 @@ _FIXED_FIELDS = ("layout", "from", "reply_to")
 _EXAMPLE_LINKS = {name: f"https://example.com/{name}" for name in LINKS}
 
 
+class Sample(NamedTuple):
+    """Values to try content with."""
+
+    params: dict[str, Any]
+    recipient: dict[str, Any]
+    name: str = ""
+    when: str = ""
+    """What to add to an error that these values bring about."""
+
+    def render(self, definition: Definition, locale: str, channel: str) -> Content:
+        params, zone = self.params | _EXAMPLE_LINKS, ZoneInfo("UTC")
+        return render(definition, channel, params=params, recipient=self.recipient, locale=locale, timezone=zone)
+
+
 def checked_snapshot(key: str, spec: dict[str, Any], kind: str, layouts: dict[str, Any]) -> dict[str, Any]:
     """All that a version needs, once it is shown to render. `layouts` are the published ones, by key."""
+    snapshot = untried_snapshot(key, spec, kind, layouts)
+    if problems := list(example_problems(snapshot)):
+        raise Invalid(*problems)
+    return snapshot
+
+
+def untried_snapshot(key: str, spec: dict[str, Any], kind: str, layouts: dict[str, Any]) -> dict[str, Any]:
+    """A snapshot whose content compiles and reads only what is declared."""
     problems, trees, used = list(_conflicts(key, spec, kind)), [], {}
     for field, source in _sources(spec["content"], "content"):
         try:
@@ -37,10 +60,7 @@ def checked_snapshot(key: str, spec: dict[str, Any], kind: str, layouts: dict[st
     if problems:
         raise Invalid(*problems)
     trees += (parse(source) for layout in used.values() for source in layout.values())
-    snapshot = {"key": key, "kind": kind, "spec": spec, "layouts": used, "reads": _reads(trees, kind)}
-    if problems := list(_trial_renders(snapshot)):
-        raise Invalid(*problems)
-    return snapshot
+    return {"key": key, "kind": kind, "spec": spec, "layouts": used, "reads": _reads(trees, kind)}
 
 
 def check_layout(layout: dict[str, str]) -> None:
@@ -112,28 +132,36 @@ def _reads(trees: list[nodes.Template], kind: str) -> dict[str, Any]:
     }
 
 
-def _trial_renders(snapshot: dict[str, Any]) -> Iterator[Problem]:
-    definition = Definition.of(0, 0, 0, snapshot)
-    examples = {name: param["example"] for name, param in snapshot["spec"]["params"].items()}
-    required = {name: examples[name] for name in definition.required_params}
-    trials = [
-        (examples, {"id": "u_1", "name": "Alex Example"}, ""),
-        (required, {"id": "u_1"}, " This happens without the optional params, for a recipient with no name."),
+def examples(snapshot: dict[str, Any]) -> list[Sample]:
+    """The fullest comes first."""
+    declared = snapshot["spec"]["params"]
+    full = {name: param["example"] for name, param in declared.items()}
+    required = {name: full[name] for name in declared if declared[name]["required"]}
+    bare = " This happens without the optional params, for a recipient with no name."
+    samples = [
+        Sample(full, {"id": "u_1", "name": "Alex Example"}, "Example values"),
+        Sample(required, {"id": "u_1"}, "Required values only", bare),
     ]
-    if definition.digest:
-        trials = [
-            ({**params, "digest": {"count": count, "items": [params] * count}}, recipient, when + size)
-            for params, recipient, when in trials
-            for count, size in ((3, ""), (1, " The digest had one item."))
+    if "digest" in snapshot["spec"]:
+        samples = [
+            Sample(as_digest(params, count), recipient, f"{name}, {events}", when + size)
+            for params, recipient, name, when in samples
+            for count, events, size in ((3, "3 events", ""), (1, "1 event", " The digest had one item."))
         ]
-    trials = [(params | _EXAMPLE_LINKS, recipient, when) for params, recipient, when in trials]
+    return samples
+
+
+def as_digest(params: dict[str, Any], count: int) -> dict[str, Any]:
+    return {**params, "digest": {"count": count, "items": [params] * count}}
+
+
+def example_problems(snapshot: dict[str, Any]) -> Iterator[Problem]:
+    definition, samples = Definition.of(0, 0, 0, snapshot), examples(snapshot)
     for locale, channels in definition.content.items():
         for channel in channels:
-            for params, recipient, when in trials:
+            for sample in samples:
                 try:
-                    render(
-                        definition, channel, params=params, recipient=recipient, locale=locale, timezone=ZoneInfo("UTC")
-                    )
+                    sample.render(definition, locale, channel)
                 except RenderError as error:
-                    yield Problem(error.field, error.reason + when)
+                    yield Problem(error.field, error.reason + sample.when)
                     break

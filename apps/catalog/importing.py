@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass, field
 from typing import Any
 
+from apps.catalog import drafts
 from apps.catalog.builtin import channel_caps, channel_defaults
 from apps.catalog.models import Category, Layout, Template, TemplateName, changing_catalog
 from apps.catalog.publishing import gathering, make_layout_live, publish, republish
@@ -82,7 +83,9 @@ class _Import:
         incoming = {"name": name, "defaults": defaults, "caps": caps}
         path = f"categories.{key}"
         if not category or self._takes_file(path, incoming, category.imported, category.editable, category.editable):
-            category = Category(key=key, **incoming)
+            if not category or category.editable != incoming:
+                category = Category(key=key, **incoming)
+                category.edited(_BY)
         category.kind, category.imported = spec.kind, incoming
         category.save()
         if before != (category.kind, category.editable):
@@ -92,7 +95,7 @@ class _Import:
         layout = Layout.objects.filter(key=key).first() or Layout(key=key)
         path = f"layouts.{key}"
         if not layout.pk or self._takes_file(path, source, layout.imported, layout.live, layout.draft):
-            ((layout.format, layout.source),) = source.items()
+            drafts.set_source(layout, source, by=_BY)
             if layout.live != source:
                 make_layout_live(layout, source)
                 self.report.published.append(path)
@@ -106,7 +109,7 @@ class _Import:
         if live and not self.force:
             _refuse_newly_required(spec["params"], live["params"])
         if not live or self._takes_file(path, incoming, template.imported, live["content"], template.content):
-            template.content = incoming
+            drafts.set_content(template, incoming, by=_BY, default_locale=spec["default_locale"])
         else:
             spec = parse(TemplateSpec, {**spec, "content": live["content"]}).data()
         if publish(template, spec, by=_BY):

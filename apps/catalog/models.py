@@ -2,9 +2,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.conf import settings
 from django.db import connection, models, transaction
+from django.utils import timezone
 
 from notifier.vocabulary import KINDS, PRIORITIES
+
+TRIAL = 0
+"""The number of every version that was made for a test send. None of them is ever live."""
 
 
 @contextmanager
@@ -16,7 +21,25 @@ def changing_catalog() -> Iterator[None]:
         yield
 
 
-class Category(models.Model):
+class Edited(models.Model):
+    edited_by = models.TextField(db_default="", default="", editable=False)
+    edited_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    def edited(self, by: str) -> None:
+        self.edited_by, self.edited_at = by, timezone.now()
+
+    @property
+    def last_edit(self) -> str:
+        if self.edited_at is None:
+            return ""
+        at = timezone.localtime(self.edited_at)
+        return f"{self.edited_by}, {at.day} {at:%b %Y, %H:%M %Z}"
+
+
+class Category(Edited):
     key = models.TextField(primary_key=True)
     name = models.CharField(max_length=100)
     kind = models.CharField(max_length=20, choices=[(kind, kind.title()) for kind in KINDS])
@@ -39,7 +62,7 @@ class Category(models.Model):
         return {"name": self.name, "defaults": self.defaults, "caps": self.caps}
 
 
-class Layout(models.Model):
+class Layout(Edited):
     """The frame around an email. `format` and `source` are the draft."""
 
     key = models.CharField(max_length=100, unique=True)
@@ -59,7 +82,7 @@ class Layout(models.Model):
         return {self.format: self.source}
 
 
-class Template(models.Model):
+class Template(Edited):
     """A kind of message. The row is the draft; only `live` is ever sent."""
 
     id = models.AutoField(primary_key=True)
@@ -68,6 +91,8 @@ class Template(models.Model):
     priority = models.CharField(max_length=10, choices=[(name, name.title()) for name in PRIORITIES], default="normal")
     content = models.JSONField(default=dict)
     """Locale, then channel, then field."""
+    translated_from = models.JSONField(default=dict, editable=False)
+    """For each `LOCALE/CHANNEL`, a fingerprint of the default locale's text when that was last written or confirmed."""
     imported = models.JSONField(null=True, editable=False)
     live = models.ForeignKey("Version", models.PROTECT, null=True, editable=False, related_name="+")
 
@@ -77,6 +102,19 @@ class Template(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def default_locale(self) -> str:
+        return str(self.live.spec["default_locale"]) if self.live else "en"
+
+    @property
+    def has_unpublished_changes(self) -> bool:
+        return self.live is None or self.live.spec["content"] != self.content
+
+    @property
+    def published(self) -> "models.QuerySet[Version]":
+        """Its versions, newest first, without those made for tests."""
+        return self.versions.exclude(number=TRIAL).order_by("-number")
 
 
 class TemplateName(models.Model):
@@ -101,13 +139,29 @@ class Version(models.Model):
     published_by = models.TextField(blank=True)
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=("template", "number"), name="notifier_version_number"),)
+        constraints = (
+            models.UniqueConstraint(
+                fields=("template", "number"), name="notifier_version_number", condition=~models.Q(number=TRIAL)
+            ),
+        )
 
     def __str__(self) -> str:
-        return f"Version {self.number}"
+        return "Test version" if self.number == TRIAL else f"Version {self.number}"
 
     @property
     def spec(self) -> dict[str, Any]:
         """The template as a catalog file gives it."""
         spec: dict[str, Any] = self.snapshot["spec"]
         return spec
+
+
+class Tester(models.Model):
+    """Where a member of staff last had their test sends go."""
+
+    staff = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    phone = models.TextField(default="")
+    user_id = models.TextField(default="")
+    notification_id = models.UUIDField(null=True)
+
+    class Meta:
+        default_permissions = ()

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from apps.catalog import drafts
 from apps.catalog.builtin import NO_LAYOUT
 from apps.catalog.checks import check_layout, checked_snapshot
-from apps.catalog.models import Category, Layout, Template, TemplateName, Version, changing_catalog
+from apps.catalog.models import TRIAL, Category, Layout, Template, TemplateName, Version, changing_catalog
 from apps.catalog.spec import LayoutSpec, TemplateSpec
 from notifier.errors import Invalid, Problem, dotted
 from notifier.validation import parse
@@ -25,13 +26,51 @@ def publish_draft(template: Template, *, by: str) -> bool:
     """Make the template's draft content live. False if it already is."""
     with changing_catalog():
         template.refresh_from_db()
+        return publish(template, with_content(template, template.content), by=by)
+
+
+def roll_back(template: Template, version: Version, *, by: str) -> bool:
+    """Publish an earlier version's content under today's declarations. False if it is live already.
+
+    Channels that were added since stay as they are, and so does a draft that has changes of its own.
+    """
+    with changing_catalog():
+        template.refresh_from_db()
         assert template.live is not None
-        spec = parse(TemplateSpec, {**template.live.spec, "content": template.content}).data()
-        locale = spec["default_locale"]
-        if dropped := template.live.spec["content"][locale].keys() - spec["content"][locale].keys():
-            reason = "Callers may be asking for this channel, so only a catalog import can remove it."
-            raise Invalid(*(Problem(f"content.{locale}.{channel}", reason) for channel in sorted(dropped)))
-        return publish(template, spec, by=by)
+        content = {locale: dict(channels) for locale, channels in version.spec["content"].items()}
+        had = {channel for channels in content.values() for channel in channels}
+        for locale, channels in template.live.spec["content"].items():
+            for channel in channels.keys() - had:
+                content.setdefault(locale, {})[channel] = channels[channel]
+        if not template.has_unpublished_changes:
+            drafts.set_content(template, content, by=by)
+            template.save()
+        return publish(template, with_content(template, content), by=by)
+
+
+def with_content(template: Template, content: dict[str, Any]) -> dict[str, Any]:
+    """The live spec with content that staff wrote. Raises Invalid."""
+    assert template.live is not None
+    spec = parse(TemplateSpec, {**template.live.spec, "content": content}).data()
+    locale = spec["default_locale"]
+    if dropped := template.live.spec["content"][locale].keys() - spec["content"][locale].keys():
+        reason = "Callers may be asking for this channel, so only a catalog import can remove it."
+        raise Invalid(*(Problem(f"content.{locale}.{channel}", reason) for channel in sorted(dropped)))
+    return spec
+
+
+def trial_version(version: Version, *, by: str) -> Version:
+    """A stored copy for test sends, which is never live.
+
+    It has no digest, since a person's open digest would take on its text, and no cooldown or fallback to hold it back.
+    """
+    spec = {name: value for name, value in version.spec.items() if name not in ("digest", "cooldown", "fallback")}
+    same = {"template_id": version.template_id, "number": TRIAL, "snapshot": {**version.snapshot, "spec": spec}}
+    return Version.objects.filter(**same).first() or Version.objects.create(**same, published_by=by)
+
+
+def live_layouts() -> dict[str, Any]:
+    return dict(Layout.objects.filter(live__isnull=False).values_list("key", "live"))
 
 
 def publish_layout(layout: Layout, *, by: str) -> list[str]:
@@ -67,8 +106,7 @@ def publish(template: Template, spec: dict[str, Any], *, by: str) -> bool:
     category = Category.objects.filter(key=spec["category"]).first()
     if category is None:
         raise Invalid(Problem("category", f"No category is named “{spec['category']}”."))
-    layouts = dict(Layout.objects.filter(live__isnull=False).values_list("key", "live"))
-    live = template.live
+    layouts, live = live_layouts(), template.live
     if (
         live
         and (live.spec, live.snapshot["kind"]) == (spec, category.kind)
@@ -90,7 +128,7 @@ def add_version(template: Template, snapshot: dict[str, Any], *, by: str) -> Non
     template.category_id, template.priority = spec["category"], spec["priority"]
     if template.pk is None:
         template.save()
-    number = template.versions.count() + 1
+    number = template.published.count() + 1
     template.live = Version.objects.create(template=template, number=number, snapshot=snapshot, published_by=by)
     template.save(update_fields=["category", "priority", "live"])
     template.names.all().delete()
