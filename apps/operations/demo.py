@@ -1,5 +1,6 @@
 """Sample people and a little traffic, for `notifier up --demo`."""
 
+import secrets
 from typing import Any
 
 from django.db import transaction
@@ -9,17 +10,35 @@ from apps.catalog.builtin import STARTER
 from apps.catalog.importing import import_catalog
 from apps.recipients.models import Recipient
 
+PERSON = "demo-en"
+LIKES = 40
 _PEOPLE = (
-    ("demo-en", "Sam Sample", "+12025550143", "en", "America/New_York"),
+    (PERSON, "Sam Sample", "+12025550143", "en", "America/New_York"),
     ("demo-pt", "Maria Exemplo", "+12025550144", "pt-BR", "America/Sao_Paulo"),
     ("demo-fr", "Zoë Exemple", "+12025550145", "fr", "Europe/Paris"),
 )
 
 
+def ship_order() -> None:
+    notifier.notify("order_shipped", PERSON, {"order_id": secrets.token_hex(2)})
+
+
+def like_storm() -> None:
+    like: dict[str, Any] = {"template_id": "post_liked", "user_id": PERSON, "collapse_key": "post-1"}
+    notifier.notify_many(like | {"template_params": {"liker": f"Fan {number + 1}"}} for number in range(LIKES))
+
+
+def safety_alert() -> None:
+    notifier.notify("safety_alert", PERSON)
+
+
+SCENES = {"order": ship_order, "likes": like_storm, "alert": safety_alert}
+
+
 @transaction.atomic
 def load() -> dict[str, Any]:
     """Load it all, the first time only, and return a send request to try."""
-    if not Recipient.objects.filter(pk=_PEOPLE[0][0]).exists():
+    if not Recipient.objects.filter(pk=PERSON).exists():
         import_catalog(STARTER.read_text("utf-8"))
         for user_id, name, phone, locale, zone in _PEOPLE:
             email = f"{user_id}@example.com"
@@ -31,8 +50,7 @@ def load() -> dict[str, Any]:
         notifier.notify("order_shipped", "demo-pt", {"order_id": "7c21", "eta": "2027-07-09"})
         notifier.notify("login_code", "demo-fr", {"code": "482913"})
         notifier.notify_many({"template_id": "promotion", "user_id": person[0]} for person in _PEOPLE)
-        for number in range(1, 41):
-            notifier.notify("post_liked", "demo-en", {"liker": f"Fan {number}"}, collapse_key="post-1")
+        like_storm()
         notifier.notify("safety_alert", "demo-pt")
         notifier.notify("driver_arriving", "demo-fr", {"minutes": 2}, collapse_key="ride-1")
-    return {"template_id": "order_shipped", "user_id": "demo-en", "template_params": {"order_id": "9f3a"}}
+    return {"template_id": "order_shipped", "user_id": PERSON, "template_params": {"order_id": "9f3a"}}

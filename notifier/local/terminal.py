@@ -25,6 +25,8 @@ def welcome(address: str, home: Path, settings: Mapping[str, str], prepared: Map
     rows = {"Admin": f"{address}/admin/"}
     if "NOTIFIER_SANDBOX_URL" in settings:
         rows["Sandbox"] = f"{address}/admin/sandbox/"
+        if prepared["example"]:
+            rows["Inbox demo"] = f"{address}/admin/sandbox/inbox"
     rows["Login"] = f"{prepared['admin']} / {password if prepared['password_works'] else '(changed since it was made)'}"
     rows["API key"] = key if prepared["key_works"] else "(revoked; make another with `notifier apikey create NAME`)"
     rows["NOTIFIER_HOME"] = str(home)

@@ -69,7 +69,8 @@ def test_the_printed_curl_line_ends_as_an_email_a_text_and_a_push(stack):
 
 def test_it_prints_how_to_get_in_and_no_error(stack):
     settings = stack.settings
-    for expected in ("/admin/sandbox/", settings["NOTIFIER_ADMIN_PASSWORD"], str(stack.home), "go to the sandbox"):
+    pages = ("/admin/sandbox/\n", "/admin/sandbox/inbox\n")
+    for expected in (*pages, settings["NOTIFIER_ADMIN_PASSWORD"], str(stack.home), "go to the sandbox"):
         assert expected in stack.output
     assert "Traceback" not in stack.output
 

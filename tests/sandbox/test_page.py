@@ -1,9 +1,13 @@
 import socket
 
 import pytest
+from django.contrib.auth.models import Permission
 from django.urls import reverse
 from playwright.sync_api import expect
 
+from apps.history.models import Notification
+from apps.operations import demo
+from apps.recipients.models import Recipient
 from notifier.conf import conf
 from tests.browser import sign_in
 from tests.sandbox.callers import access_token, fcm, mail, sendgrid, twilio
@@ -54,10 +58,46 @@ def test_an_email_runs_no_script_and_loads_nothing(shown, page, live_server, adm
     assert picture not in loaded
 
 
-@pytest.mark.parametrize("path", ["", "after/0", "emails/1"])
-def test_only_staff_get_in(client, django_user_model, path):
-    client.force_login(django_user_model.objects.create_user("customer"))
-    assert client.get(reverse("sandbox") + path).url.startswith(reverse("admin:login"))
+def test_only_staff_with_the_permission_get_in(shown, catalog, client, django_user_model):
+    demo.load()
+    sendgrid(shown, html_mail("<p>Your code</p>"))
+    paths = ["", "after/0", f"emails/{shown.received()[0].id}", "inbox", "inbox/token"]
+
+    def answers():
+        pages = [client.get(reverse("sandbox") + path) for path in paths]
+        return [*pages, client.post(reverse("sandbox-play", args=["order"]))]
+
+    user = django_user_model.objects.create_user("someone")
+    client.force_login(user)
+    assert all(answer.url.startswith(reverse("admin:login")) for answer in answers())
+    user.is_staff = True
+    user.save()
+    assert {answer.status_code for answer in answers()} == {403}
+    user.user_permissions.add(Permission.objects.get(codename="view_apikey"))
+    assert {answer.status_code for answer in answers()} == {200, 204}
+
+
+def test_there_is_no_demo_beside_real_providers(catalog, admin_client, monkeypatch):
+    demo.load()
+    accepted = Notification.objects.count()
+    monkeypatch.setattr(conf(), "sandbox_url", "")
+    assert admin_client.get(reverse("sandbox-inbox")).status_code == 404
+    assert admin_client.get(reverse("sandbox-token")).status_code == 404
+    assert admin_client.post(reverse("sandbox-play", args=["order"])).status_code == 404
+    assert reverse("sandbox-inbox") not in admin_client.get(reverse("sandbox")).text
+    assert Notification.objects.count() == accepted
+
+
+def test_the_demo_says_what_it_lacks(shown, catalog, admin_client):
+    order = reverse("sandbox-play", args=["order"])
+    assert "notifier up --demo" in admin_client.get(reverse("sandbox-inbox")).text
+    assert admin_client.post(order).status_code == 404
+    assert not Recipient.objects.exists()
+
+    Recipient.objects.create(pk=demo.PERSON)
+    assert admin_client.get(order).status_code == 405
+    refusal = admin_client.post(order)
+    assert (refusal.status_code, "template" in refusal.text) == (422, True)
 
 
 def test_the_page_says_when_there_is_no_sandbox(admin_client, monkeypatch):
