@@ -31,3 +31,8 @@ def _parts(widths: list[int], *, alone: int, joined: int) -> int:
             parts, used = parts + 1, 0
         used += width
     return parts
+
+
+def outside_gsm(body: str) -> list[str]:
+    """The characters that force UCS-2, each once."""
+    return [char for char in dict.fromkeys(body) if char not in _GSM]

@@ -55,7 +55,7 @@ def _checked_mailbox(text: str) -> str:
 def _source(text: str) -> str:
     if not text.strip():
         raise ValueError("Must not be empty.")
-    return text.replace("\r\n", "\n").strip()
+    return re.sub(r"\r\n?", "\n", text).strip()
 
 
 def _data_value(value: Any) -> str:

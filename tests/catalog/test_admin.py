@@ -3,90 +3,68 @@ from django.contrib.auth.models import Permission
 from django.urls import reverse
 from lxml.html import document_fromstring
 
-from apps.catalog.models import Category, Layout, Template
+from apps.catalog.importing import import_catalog
+from apps.catalog.models import Category
 
 pytestmark = pytest.mark.usefixtures("starter")
 
-
-def url(obj):
-    return reverse(f"admin:notifier_catalog_{obj._meta.model_name}_change", args=[obj.pk])
+SOCIAL = "/admin/notifier_catalog/category/social/change/"
 
 
-def shipped():
-    return Template.objects.get(key="order_shipped")
+def filled(response):
+    (form,) = document_fromstring(response.text).xpath("//form[@id='category_form']")
+    values = {}
+    for name, value in form.form_values():
+        values.setdefault(name, []).append(value)
+    return values
 
 
 @pytest.fixture
 def submit(admin_client):
-    def submit(address, button, changes):
-        page = document_fromstring(admin_client.get(address).text)
-        (form,) = page.xpath("//form[contains(@id, '_form')]")
-        (name,) = page.xpath("//*[@id='submit-row']//button[contains(., $text)]/@name", text=button)[:1]
-        values = {key: value.replace("\n", "\r\n") for key, value in form.form_values()}
-        response = admin_client.post(address, {**values, **changes, name: ""}, follow=True)
-        return document_fromstring(response.text).text_content()
+    def submit(address, changes, opened=None):
+        return admin_client.post(address, {**filled(opened or admin_client.get(address)), **changes}, follow=True)
 
     return submit
 
 
-def test_an_untouched_form_changes_nothing(submit):
-    assert "Nothing has changed" in submit(url(shipped()), "Publish", {})
-    assert shipped().content == shipped().imported
-
-
-def test_saving_makes_a_draft_and_publishing_makes_it_live(submit):
-    assert "with unpublished changes" in submit(url(shipped()), "Save", {"pt/sms/body": "Olá", "new_locale": "de"})
-    assert shipped().live.number == 1
-    changes = {"de/email/format": "html", "de/email/body": "<p>Hallo</p>"}
-    assert "Version 2 of order_shipped is now live" in submit(url(shipped()), "Publish", changes)
-    content = shipped().live.spec["content"]
-    assert (content["pt"]["sms"], content["de"]["email"]["html"]) == ({"body": "Olá"}, "<p>Hallo</p>")
-
-
-@pytest.mark.parametrize(
-    ("changes", "sentence"),
-    [
-        ({"fr/email/body": "Salut\n{{ nom }}"}, "Email body (fr): Line 2: “nom” is not declared."),
-        ({"fr/email/subject": ""}, "Email subject (fr): This field is required."),
-        ({"en/sms/body": ""}, "SMS (en): The template uses this channel"),
-    ],
-)
-def test_a_refusal_is_a_sentence_and_keeps_the_draft(submit, changes, sentence):
-    assert sentence in submit(url(shipped()), "Publish", changes)
-    assert shipped().live.number == 1
-    assert shipped().content != shipped().imported
-
-
-def test_publishing_a_layout_republishes_live_content_and_not_drafts(submit):
-    submit(url(shipped()), "Save", {"en/sms/body": "Draft"})
-    address = url(Layout.objects.get())
-    assert "A layout must print {{ content }}" in submit(address, "Publish", {"source": "<p>"})
-    assert "with it login_code, order_shipped" in submit(address, "Publish", {"source": "<p>{{ content }}"})
-    assert shipped().live.snapshot["layouts"] == {"default": {"html": "<p>{{ content }}"}}
-    assert shipped().live.spec["content"] == shipped().imported
-
-
-def test_layouts_and_categories_can_be_added_and_defaults_changed(submit):
-    submit(reverse("admin:notifier_catalog_layout_add"), "Save", {"key": "bare", "source": "{{ content }}"})
-    assert Layout.objects.get(key="bare").live is None
-    submit(reverse("admin:notifier_catalog_category_add"), "Save", {"key": "news", "name": "News", "kind": "social"})
-    submit(url(Category.objects.get(key="news")), "Save", {"on_by_default": ["sms"]})
-    assert Category.objects.get(key="news").defaults == {"email": False, "sms": True, "push": False}
+def test_a_category_can_be_added_and_its_defaults_changed(submit):
+    submit(reverse("admin:notifier_catalog_category_add"), {"key": "news", "name": "News", "kind": "social"})
+    submit(SOCIAL.replace("social", "news"), {"on_by_default": ["sms"]})
+    assert Category.objects.get(key="news").defaults == {"email": False, "sms": True, "push": False, "in_app": False}
     assert Category.objects.get(key="news").caps == {"email": 3, "sms": 2, "push": 5}
 
 
 def test_staff_can_change_and_remove_caps(submit):
-    address = url(Category.objects.get(key="social"))
-    assert "greater than or equal to 0" in submit(address, "Save", {"push_cap": "-1"})
-    assert "Email 3, Push 0" in submit(address, "Save", {"push_cap": "0", "sms_cap": ""})
+    assert "greater than or equal to 0" in submit(SOCIAL, {"push_cap": "-1"}).text
+    assert "Email 3, Push 0" in submit(SOCIAL, {"push_cap": "0", "sms_cap": ""}).text
     assert Category.objects.get(key="social").caps == {"email": 3, "push": 0}
 
 
-def test_a_viewer_can_read_everything_and_publish_nothing(client, django_user_model):
+@pytest.mark.parametrize("first", ["admin", "catalog import"])
+def test_the_second_to_save_is_told_what_changed_and_loses_nothing(submit, admin_client, first):
+    opened = admin_client.get(SOCIAL)
+    if first == "admin":
+        submit(SOCIAL, {"email_cap": "9"})
+    else:
+        import_catalog("categories.social = { kind = 'social', caps = { email = 9 } }")
+    refused = submit(SOCIAL, {"name": "Friends"}, opened)
+    assert f"while you were editing it ({first}, " in refused.text
+    assert "The Email cap is now 9." in refused.text
+    assert Category.objects.get(key="social").name == "Social"
+    submit(SOCIAL, {}, refused)
+    social = Category.objects.get(key="social")
+    assert (social.name, social.caps["email"]) == ("Friends", 9)
+
+
+@pytest.mark.parametrize("seen", ["", "[1]", '{"name": "x", "caps": {"fax": 1}}'])
+def test_a_form_that_does_not_say_what_it_saw_overwrites_nothing(submit, seen):
+    assert "out of date" in submit(SOCIAL, {"name": "Friends", "seen": seen}).text
+    assert Category.objects.get(key="social").name == "Social"
+
+
+def test_a_viewer_can_read_a_category_and_not_change_it(client, django_user_model):
     viewer = django_user_model.objects.create(username="viewer", is_staff=True)
-    viewer.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
+    viewer.user_permissions.add(Permission.objects.get(codename="view_category"))
     client.force_login(viewer)
-    for obj, text in ((shipped(), "Track your order"), (Layout.objects.get(), "viewport"), (shipped().category, "SMS")):
-        assert text in document_fromstring(client.get(url(obj)).text).text_content()
-        assert str(obj) in client.get(reverse(f"admin:notifier_catalog_{obj._meta.model_name}_changelist")).text
-        assert client.post(url(obj), {"notifier_catalog_template_publish": ""}).status_code == 403
+    assert "Email 3, SMS 2, Push 5" in client.get(SOCIAL).text
+    assert client.post(SOCIAL, {"name": "Friends"}).status_code == 403

@@ -61,7 +61,7 @@ def test_an_export_imports_as_it_was():
     Category.objects.filter(key="news").delete()
     import_catalog(exported)
     assert export_catalog() == exported
-    assert Category.objects.get(key="news").defaults == {"email": True, "sms": False, "push": False}
+    assert Category.objects.get(key="news").defaults == {"email": True, "sms": False, "push": False, "in_app": True}
 
 
 @pytest.mark.parametrize(

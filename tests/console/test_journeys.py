@@ -3,9 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from apps.catalog.importing import import_catalog
+from apps.catalog.models import Template
 from notifier import notify
 from tests.browser import sign_in
-from tests.pipeline import person
+from tests.pipeline import CATALOG, person
 
 
 @pytest.fixture
@@ -19,17 +21,81 @@ def open_admin(pipeline, live_server, admin_user, page):
     return open_section
 
 
-def test_a_published_edit_reaches_the_next_recipient(pipeline, sandbox, open_admin, page):
-    open_admin("Templates")
-    page.get_by_role("link", name="receipt").click()
-    page.locator("[name='en/sms/body']").fill("Thank you for order {{ ref }}")
-    page.get_by_role("button", name="Publish").click()
-    expect(page.get_by_text("Version 2 of receipt is now live.")).to_be_visible()
+def write(page, field, text):
+    page.locator(f"[data-field='{field}'] .code").click()
+    page.keyboard.press("Control+A")
+    page.keyboard.insert_text(text)
+
+
+def test_an_edit_is_previewed_tested_published_sent_and_rolled_back(pipeline, sandbox, open_admin, page):
+    crashes = []
+    page.on("pageerror", lambda error: crashes.append(error))
+    page.on("dialog", lambda dialog: dialog.accept())
+    preview, notice = page.frame_locator("#stage iframe:last-child"), page.locator("#notice")
+
+    def next_text():
+        notify("receipt", "u1", {"ref": "A7"}, channels=["sms"])
+        pipeline.settle()
+        return sandbox.received("sms")[-1].body
 
     person()
-    notify("receipt", "u1", {"ref": "A7"}, channels=["sms"])
+    open_admin("Templates")
+    page.get_by_role("link", name="receipt").click()
+    expect(preview.get_by_text("Hi Alex Example, ref r1.")).to_be_visible()
+    page.get_by_label("Format").select_option("HTML")
+    write(page, "en/email/body", '<p>Safe</p><script>document.write("Ran")</script><img src="https://example.com/a">')
+    expect(preview.locator("body")).to_have_text("Safe", use_inner_text=True)
+    page.get_by_role("button", name="Revert to live").click()
+
+    page.get_by_role("tab", name="SMS").click()
+    write(page, "en/sms/body", "\nThanks\n{{ nope }}")
+    expect(page.locator("#faults")).to_contain_text("SMS body (en), line 3: “nope” is not declared.")
+    page.get_by_role("tab", name="Push").click()
+    page.get_by_role("button", name="Publish").click()
+    notice.get_by_role("button", name="SMS body (en)").click()
+    page.keyboard.insert_text("✓ ")
+    page.locator("[data-variable=ref]").click()
+    expect(preview.get_by_text("Thanks\n✓ r1")).to_be_visible()
+    expect(page.locator("#facts")).to_contain_text("UCS-2")
+
+    page.get_by_label("Try it yourself").fill("+1 303 555 0199")
+    with page.expect_response("**/test/"):
+        page.get_by_role("button", name="Send a test").click()
     pipeline.settle()
-    assert [sms.body for sms in sandbox.received("sms")] == ["Thank you for order A7"]
+    expect(page.locator("#test-outcome")).to_have_text("The test was sent.")
+    assert [sms.body for sms in sandbox.received("sms")] == ["Thanks\n✓ r1"]
+
+    page.get_by_role("button", name="Publish").click()
+    expect(notice).to_contain_text("Version 2 of receipt is now live.")
+    expect(page.get_by_role("tab", name="Portuguese")).to_contain_text("missing")
+    assert next_text() == "Thanks\n✓ A7"
+
+    page.get_by_role("link", name="Versions").click()
+    expect(page.locator("#comparison del")).to_contain_text(["Receipt"])
+    page.get_by_role("button", name="Roll back to version 1").click()
+    expect(page.get_by_text("Version 3 is now live, with the content of version 1.")).to_be_visible()
+    assert next_text() == "Receipt A7"
+
+    page.get_by_role("link", name="Back to the editor").click()
+    page.get_by_label("Language to add").fill("de_at")
+    page.keyboard.press("Enter")
+    write(page, "de-AT/email/subject", "Beleg")
+    import_catalog(CATALOG.replace("Recibo", "Fatura"))
+    page.get_by_role("button", name="Save draft").click()
+    expect(notice).to_contain_text("last by catalog import")
+    page.get_by_role("button", name="Save draft").click()
+    expect(notice).to_contain_text("Saved as a draft.")
+    draft = Template.objects.get(key="receipt").content
+    assert (draft["de-AT"]["email"]["subject"], draft["pt"]["sms"]["body"]) == ("Beleg", "Fatura {{ ref }}")
+
+    open_admin("Layouts")
+    page.get_by_role("link", name="default").click()
+    write(page, "source", "<h1>Our shop</h1>{{ content }}")
+    page.get_by_label("Preview around").select_option("receipt")
+    expect(preview.locator("body")).to_contain_text("Our shop Hi Alex Example", use_inner_text=True)
+    page.get_by_role("button", name="Publish").click()
+    expect(notice).to_contain_text("Published default, and with it code, offer")
+    assert not crashes
 
 
 def test_a_delivery_is_found_by_email_and_tells_its_story(pipeline, open_admin, page):
