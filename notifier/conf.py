@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -42,6 +43,12 @@ def _issuer(value: str) -> str:
     if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
         raise ValueError("Must start with https://, unless it is on this machine.")
     return value.rstrip("/")
+
+
+def _traces(value: str) -> str:
+    if not (find_spec("opentelemetry") and find_spec("opentelemetry.sdk") and find_spec("opentelemetry.exporter")):
+        raise ValueError("Needs the packages of the extra `traces`.")
+    return _web_address(value)
 
 
 def _postgres_url(value: str) -> str:
@@ -89,6 +96,9 @@ class Conf(BaseModel, allow_inf_nan=False):
     default_timezone: Annotated[ZoneInfo, BeforeValidator(_zone)] = ZoneInfo("UTC")
     default_region: Annotated[str, AfterValidator(_region)] | None = None
     allowed_recipients: Annotated[tuple[str, ...], CommaSeparated, Field(min_length=1)] | None = None
+    log_level: Literal["info", "warning", "error"] = "warning"
+    log_format: Literal["json", "text"] = "json"
+    otlp_url: Annotated[str, AfterValidator(_traces)] = ""
     totp: Literal["off", "optional", "required"] = "off"
     oidc_issuer: Annotated[str, AfterValidator(_issuer)] = ""
     oidc_client_id: str = ""

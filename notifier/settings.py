@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
+from notifier import logs
 from notifier.conf import conf
 from notifier.navigation import SIDEBAR, account_links
 
@@ -62,6 +63,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.postgres",
     "django_ace",
+    "drf_spectacular_sidecar",
     "apps.catalog",
     "apps.recipients",
     "apps.history",
@@ -155,11 +157,4 @@ UNFOLD = {
     "DASHBOARD_CALLBACK": "apps.console.dashboard.admin.with_dashboard",
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
-}
+LOGGING = logs.configuration(conf().log_level, conf().log_format)

@@ -9,7 +9,7 @@ from django.db import connection
 
 from apps.delivery import doorbell, lanes, waiting
 from apps.delivery.pumps import Pump, Stage
-from notifier import sql
+from notifier import meters, sql
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,8 @@ SWEEP_AT_LEAST_EVERY = 10.0
 
 class Engine:
     def __init__(self, served: Iterable[str], stage_for: Callable[[str], Stage]) -> None:
-        self._tracks = [track for lane in served for track in lanes.tracks_of(lane)]
+        self._lanes = list(served)
+        self._tracks = [track for lane in self._lanes for track in lanes.tracks_of(lane)]
         self._stage_for = stage_for
         self._pumps: dict[str, Pump] = {}
         self._lock = threading.Lock()
@@ -69,6 +70,7 @@ class Engine:
                     sweep_at = started + min((time.monotonic() - started) / SWEEP_SHARE, SWEEP_AT_LEAST_EVERY)
                 for track, since in due.items():
                     self.wake(track, since)
+                meters.stamp(("polled", lane) for lane in self._lanes)
                 failing = False
             except Exception as error:
                 if not failing:
@@ -76,6 +78,7 @@ class Engine:
                 failing = True
             finally:
                 connection.close_if_unusable_or_obsolete()
+            meters.publish()
             self._stopping.wait(POLL_EVERY)
         connection.close()
 

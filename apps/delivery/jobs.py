@@ -39,6 +39,10 @@ class Job:
     category: str | None = None
     """Only where it is not the template's."""
     campaign_id: str | None = None
+    event_id: str | None = None
+    scheduled_for: float | None = None
+    put_off: bool = False
+    """A rule or a pause has made it wait."""
     keys: dict[str, str] | None = None
 
     def secrets(self) -> dict[str, Any]:
@@ -49,7 +53,8 @@ _LOAD = """
     SELECT d.id::text, d.version_id, d.notification_id::text, d.user_id, d.channel, d.priority, d.address, d.locale,
            d.timezone, d.recipient_values, n.params, n.overrides -> 'to' -> d.channel IS NOT NULL, n.collapse_key,
            date_part('epoch', n.expires_at), n.default_expiry, CASE d.channel WHEN 'email' THEN n.attachment_bytes END,
-           d.platform, d.step, n.cancelled, n.overrides ->> 'category', d.campaign_id::text
+           d.platform, d.step, n.cancelled, n.overrides ->> 'category', d.campaign_id::text, n.event_id,
+           date_part('epoch', n.scheduled_for), d.reason IN ('quiet_hours', 'capped', 'fallback', 'paused')
     FROM notifier_history_delivery d,
          LATERAL (SELECT * FROM notifier_history_notification WHERE id = d.notification_id OFFSET 0) n
     WHERE d.id = ANY(%(ids)s::uuid[])

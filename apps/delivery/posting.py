@@ -2,18 +2,26 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
+
+from django.db import transaction
 
 from apps.catalog.rendered import Push
 from apps.delivery import composing, jobs, steps, waiting
+from apps.delivery.attempts import Attempt
 from apps.delivery.batches import BATCH_BYTES, BATCH_SECONDS
+from apps.delivery.observing import observe
 from apps.delivery.pumps import Turn
 from apps.delivery.recheck import Recheck
 from apps.delivery.sender import BATCH
 from apps.history import status
 from apps.history.writing import Change
 from apps.inbox import filing
+from apps.providers.base import Outcome, Result
 from notifier import sql
 from notifier.vocabulary import INBOX
+
+_FILED = Outcome(Result.ACCEPTED)
 
 
 class Poster:
@@ -50,4 +58,8 @@ def _post(claims: Sequence[waiting.Claim]) -> bool:
     taken += (steps.Step(waiting.Move(id_, None), Change(id_, *status.SENT, "", INBOX, None, now)) for id_ in items)
     steps.take(taken, jobs.chained(claimed))
     filing.file(list(items.values()))
+    filed = [
+        Attempt(job, INBOX, None, at=now, ended_at=now, outcome=_FILED) for job in claimed if job.claim.id in items
+    ]
+    transaction.on_commit(partial(observe, filed))
     return len(taken) == len(claimed)

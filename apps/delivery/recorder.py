@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -15,6 +15,7 @@ from apps.delivery import evidence, jobs, outlets, rules, steps, waiting
 from apps.delivery.attempts import Attempt
 from apps.delivery.flights import Flight
 from apps.delivery.gates import Gate
+from apps.delivery.observing import observe
 from apps.delivery.scrubbing import scrub
 from apps.history import writing
 from apps.providers.base import Result
@@ -83,13 +84,14 @@ class Recorder:
             self._wake(track)
 
     def _release(self, landings: list[Landing]) -> None:
-        stored: Counter[Flight] = Counter()
+        stored: defaultdict[Flight, list[Attempt]] = defaultdict(list)
         for flight, attempts in landings:
-            stored[flight] += len(attempts)
+            stored[flight] += attempts
             for attempt in attempts:
                 del flight.open[attempt.job.claim.id]
-        for flight, count in stored.items():
-            flight.outlet.free(count, 0 if flight.open else flight.size)
+        for flight, attempts in stored.items():
+            observe(attempts)
+            flight.outlet.free(len(attempts), 0 if flight.open else flight.size)
             if not flight.open:
                 self._flights.discard(flight)
 

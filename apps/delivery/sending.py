@@ -13,6 +13,7 @@ from apps.delivery.outlets import Outlet
 from apps.delivery.recorder import Recorder
 from apps.delivery.sender import Sender
 from apps.providers.base import Provider
+from notifier import meters
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class Sending:
         self._recording.join(max((gate.provider.settings.timeout for gate in self._gates), default=0) + STORE_WITHIN)
         if self._recording.is_alive():
             logger.error("Stopping with results that could not be stored. Their leases will run out.")
+        meters.publish(now=True)
         self._dispatcher.close(gate.provider for gate in self._gates)
 
     def _launch(self, flight: Flight) -> None:

@@ -26,6 +26,11 @@ def time_of(id_: UUID) -> datetime:
     return datetime.fromtimestamp((id_.int >> 80) / 1000, UTC)
 
 
+def seconds_of(id_: str) -> float:
+    """Since the epoch."""
+    return int(id_[:8] + id_[9:13], 16) / 1000
+
+
 def id_beside(id_: str, key: str) -> str:
     """An id of the same millisecond, and so of the same partition, that depends on nothing but this id and this key."""
     return str(UUID(id_[:13] + hashlib.blake2b(f"{id_}{key}".encode(), digest_size=10).hexdigest()))

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import UTC, datetime, time, timedelta
+from uuid import UUID
 
 from django.db import DatabaseError, transaction
 
@@ -25,9 +26,23 @@ def create_ahead(now: datetime) -> None:
                 logger.warning("A partition of %s is left for the next round: %s", table, error)
 
 
+def ending_by(table: str, moment: datetime) -> list[tuple[str, UUID, UUID]]:
+    """The partitions whose days are over by then, oldest first, each with its bounds."""
+    found = sql.run(
+        "SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = %(table)s::regclass", {"table": table}
+    )
+    endings = sorted(name[-8:] for (name,) in found if name[-8:].isdecimal())
+    days = (datetime.strptime(ending, "%Y%m%d").replace(tzinfo=UTC) for ending in endings)
+    return [_of(table, day) for day in days if day + timedelta(1) <= moment]
+
+
+def _of(table: str, day: datetime) -> tuple[str, UUID, UUID]:
+    return f"{table}_{day:%Y%m%d}", first_id_at(day), first_id_at(day + timedelta(1))
+
+
 @transaction.atomic
 def _create(table: str, day: datetime) -> None:
-    name, low, high = f"{table}_{day:%Y%m%d}", first_id_at(day), first_id_at(day + timedelta(1))
+    name, low, high = _of(table, day)
     [(ours,)] = sql.run("SELECT pg_try_advisory_xact_lock(hashtext(%(name)s))", {"name": name})
     [(settled,)] = sql.run(
         f"""SELECT to_regclass('{name}') IS NOT NULL

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from apps.delivery import chains, gathering, lanes, waiting
@@ -10,7 +10,7 @@ from apps.delivery.pumps import Turn
 from apps.history import writing
 from apps.routing import plans
 from apps.routing.plans import Request, Route
-from notifier import sql
+from notifier import meters, sql
 
 BATCH = 1000
 PLENTY = 100
@@ -42,7 +42,7 @@ def announce_all(announce: Announce, due: Counter[str]) -> None:
         announce(track, plenty=count >= PLENTY)
 
 
-def route(requests: Iterable[Request], routes: Collection[Route], secrets: Mapping[str, str | None]) -> Counter[str]:
+def route(requests: Sequence[Request], routes: Collection[Route], secrets: Mapping[str, str | None]) -> Counter[str]:
     """Returns how much work that makes due on each track."""
     now, events, singles = time.time(), [], []
     for request in requests:
@@ -51,6 +51,7 @@ def route(requests: Iterable[Request], routes: Collection[Route], secrets: Mappi
         else:
             singles.append(request)
     due = Counter(entry.track for entry in queue(singles, routes, secrets) if not entry.wait)
+    meters.add({("planned", priority): count for priority, count in Counter(r.priority for r in requests).items()})
     due.update(gathering.gather(events))
     return due
 

@@ -76,7 +76,7 @@ def _start(supervisor: Supervisor, home: Path, env_file: EnvFile, port: int, *, 
         generated |= {"NOTIFIER_PROVIDERS": str(sandbox.providers), "NOTIFIER_SANDBOX_URL": sandbox.url}
         say("NOTIFIER_PROVIDERS is not set, so messages go to the sandbox and nothing leaves this machine.")
     settings = env_file.write(generated)
-    environment |= settings
+    environment |= {"NOTIFIER_LOG_FORMAT": "text", **settings}
 
     say("Starting...")
     for server in servers.values():

@@ -3,7 +3,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-import notifier
+from apps.history.reports import report as report_of
+from apps.intake.accepting import accept
+from notifier.results import Accepted
 
 
 class Command(BaseCommand):
@@ -20,17 +22,17 @@ class Command(BaseCommand):
     def handle(self, *args: Any, template_id: str, user_id: str, param: list[str], **options: Any) -> None:
         if malformed := [pair for pair in param if "=" not in pair]:
             raise CommandError(f"--param takes K=V, not {malformed[0]!r}.")
-        try:
-            accepted = notifier.notify(template_id, user_id, dict(pair.split("=", 1) for pair in param))
-        except notifier.NotifierError as error:
-            raise CommandError(str(error)) from None
+        params = dict(pair.split("=", 1) for pair in param)
+        [accepted] = accept([{"template_id": template_id, "user_id": user_id, "template_params": params}])
+        if not isinstance(accepted, Accepted):
+            raise CommandError(str(accepted))
         self.stdout.write(accepted.id)
         if options["wait"]:
             self._wait(accepted.id, time.monotonic() + options["timeout"])
 
     def _wait(self, notification_id: str, deadline: float) -> None:
         while True:
-            report = notifier.status(notification_id)
+            report = report_of(notification_id)
             ended = report.channel_results and all(result.status != "queued" for result in report.channel_results)
             if ended or time.monotonic() > deadline:
                 break
