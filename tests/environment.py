@@ -1,7 +1,9 @@
 """Sets the environment before Django reads it. Loaded as a pytest plugin."""
 
 import atexit
+import json
 import os
+import secrets
 import shutil
 import tempfile
 
@@ -13,6 +15,8 @@ INHERITED = {
     for name in list(os.environ)
     if name.startswith("NOTIFIER_") and name not in DOWNLOAD_SETTINGS
 }
+# Parallel workers start with the environment that is set below, so they are handed the original.
+INHERITED = json.loads(os.environ.setdefault("TESTS_INHERITED", json.dumps(INHERITED)))
 
 _home = tempfile.mkdtemp(prefix="notifier-test-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
@@ -20,6 +24,7 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ.update(
     DJANGO_SETTINGS_MODULE="notifier.settings",
     NOTIFIER_HOME=_home,
+    NOTIFIER_REDIS_PREFIX=f"notifier-test-{secrets.token_hex(6)}",
     NOTIFIER_SECRET_KEY="only-for-tests-" * 4,
     NOTIFIER_PUBLIC_URL="http://127.0.0.1:8000",
     # Leads nowhere, but gives Django its usual connection options. The `postgres_url` fixture replaces it.

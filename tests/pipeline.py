@@ -22,6 +22,7 @@ from apps.operations.pipeline import Pipeline
 from apps.providers.configuration import configured, load
 from notifier.conf import conf
 from notifier.redis_link import link
+from tests.servers import forget_keys
 
 CATALOG = """
 [templates.receipt]
@@ -139,8 +140,7 @@ def providers(sandbox, configure, tmp_path):
 @pytest.fixture
 def shared_state(transactional_db, catalog, redis_url, providers, configure):
     configure(retry_seconds="0.05")
-    for key in link().scan_iter("notifier:*"):
-        link().delete(key)
+    forget_keys(link())
     yield
     link().connection_pool.disconnect()
 

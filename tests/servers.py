@@ -1,19 +1,26 @@
 """Postgres, RabbitMQ and Redis for the tests, each started when a test first needs it.
 
-Setting NOTIFIER_DATABASE_URL, NOTIFIER_BROKER_URL or NOTIFIER_REDIS_URL uses that server instead.
+Setting NOTIFIER_DATABASE_URL, NOTIFIER_BROKER_URL or NOTIFIER_REDIS_URL uses that server instead, in a database, a
+virtual host and a key prefix of the run's own. AMQP cannot make a virtual host, so that takes `rabbitmqctl`, or the
+command in RABBITMQCTL, such as "docker exec rabbit rabbitmqctl".
 """
 
+import os
 import secrets
+import shlex
+import subprocess
 from contextlib import contextmanager
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 import psycopg
 import pytest
+import redis
 from django.conf import settings
 
 from notifier.conf import conf
 from notifier.local.servers import Postgres, RabbitMQ, Redis, throwaway
+from notifier.redis_link import key
 from tests.environment import INHERITED
 
 
@@ -49,6 +56,31 @@ def new_database(server_url):
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@contextmanager
+def _own_broker():
+    if not (server_url := INHERITED.get("NOTIFIER_BROKER_URL")):
+        with throwaway(RabbitMQ) as server:
+            yield server.url
+        return
+
+    def control(*arguments):
+        command = shlex.split(os.environ.get("RABBITMQCTL", "rabbitmqctl"))
+        subprocess.run([*command, "--quiet", *arguments], check=True)
+
+    name, parts = f"notifier_test_{secrets.token_hex(6)}", urlsplit(server_url)
+    control("add_vhost", name)
+    try:
+        control("set_permissions", "--vhost", name, unquote(parts.username or "guest"), ".*", ".*", ".*")
+        yield parts._replace(path=f"/{name}").geturl()
+    finally:
+        control("delete_vhost", name)
+
+
+def forget_keys(client):
+    for name in client.scan_iter(key("*")):
+        client.delete(name)
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     """The test database. It is migrated once a test asks for Django's `db` or `transactional_db`."""
@@ -59,7 +91,7 @@ def postgres_url():
 
 @pytest.fixture(scope="session")
 def broker_url():
-    with _server("NOTIFIER_BROKER_URL", RabbitMQ) as url, _exported("NOTIFIER_BROKER_URL", url):
+    with _own_broker() as url, _exported("NOTIFIER_BROKER_URL", url):
         yield url
 
 
@@ -67,6 +99,8 @@ def broker_url():
 def redis_url():
     with _server("NOTIFIER_REDIS_URL", Redis) as url, _exported("NOTIFIER_REDIS_URL", url):
         yield url
+        with redis.Redis.from_url(url) as client:
+            forget_keys(client)
 
 
 @pytest.fixture(scope="session")

@@ -18,9 +18,12 @@ _PAGE = """
         'sent_at', d.sent_at, 'delivered_at', d.delivered_at, 'opened_at', d.opened_at, 'clicked_at', d.clicked_at
     )::text
     FROM (SELECT * FROM notifier_history_delivery WHERE id > %(after)s AND id < %(until)s ORDER BY id LIMIT %(most)s) d
-    LEFT JOIN LATERAL (SELECT event_id FROM notifier_history_notification WHERE id = d.notification_id OFFSET 0) n ON true
+    LEFT JOIN LATERAL (
+        SELECT event_id FROM notifier_history_notification WHERE id = d.notification_id OFFSET 0
+    ) n ON true
     LEFT JOIN (
-        SELECT v.id, v.number, t.key FROM notifier_catalog_version v JOIN notifier_catalog_template t ON t.id = v.template_id
+        SELECT v.id, v.number, t.key
+        FROM notifier_catalog_version v JOIN notifier_catalog_template t ON t.id = v.template_id
     ) v ON v.id = d.version_id
     ORDER BY d.id
 """

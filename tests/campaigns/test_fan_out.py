@@ -20,7 +20,8 @@ from tests.respect import quiet_now
 LETTERS = """
 [templates.letter_a]
 category = "marketing"
-content.en.email = { subject = "A for {{ recipient.name }}", body = "Hi {{ recipient.name }}. [Stop]({{ unsubscribe_url }})" }
+content.en.email.subject = "A for {{ recipient.name }}"
+content.en.email.body = "Hi {{ recipient.name }}. [Stop]({{ unsubscribe_url }})"
 
 [templates.letter_b]
 category = "marketing"

@@ -81,7 +81,7 @@ def test_finished_history_goes_and_unfinished_work_stays(pipeline, respect, sand
     assert kept == {scheduled.id, gathering.id, paused.id, recent.id}
     assert (Delivery.objects.count(), Digest.objects.count(), DigestItem.objects.count()) == (2, 1, 1)
     assert list(Event.objects.values_list("kind", flat=True)) == ["paused"]
-    assert not (Attachment.objects.exists() or DeadLetter.objects.exists())
+    assert (Attachment.objects.count(), DeadLetter.objects.count()) == (0, 0)
     assert len(old_partitions()) == partitioned
     assert not notify("receipt", "u1", {"ref": 5}, event_id="e", channels=["push"]).replayed
     pauses.resume("lane", "email.*")
