@@ -47,8 +47,12 @@ class Notification(TimeOrdered):
     campaign_id = models.UUIDField(null=True)
 
     class Meta:
-        # Nulls are distinct, so this also serves as the index of all of a person's notifications.
-        constraints = [models.UniqueConstraint(fields=["user_id", "event_id"], name="notifier_notification_once")]
+        constraints = [
+            # Nulls are distinct, so this also lists all of a person's notifications, without reading the table.
+            models.UniqueConstraint(
+                fields=["user_id", "event_id"], include=["id", "version"], name="notifier_notification_once"
+            )
+        ]
         indexes = [
             models.Index(
                 fields=["event_id"], name="notifier_notification_event", condition=models.Q(event_id__isnull=False)

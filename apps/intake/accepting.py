@@ -12,6 +12,7 @@ from apps.catalog.definition import Definition
 from apps.delivery import doorbell, lanes
 from apps.intake import checking, storing
 from apps.intake.checking import Row
+from apps.intake.refusals import record
 from apps.intake.requests import SendRequest
 from notifier.errors import Conflict, Invalid, InvalidNotification
 from notifier.results import Accepted
@@ -23,8 +24,8 @@ _live: dict[str, Definition] = {}
 """The versions last seen live, by name. A guess: the statement that stores a request confirms it."""
 
 
-def accept(bodies: Sequence[object]) -> list[Answer]:
-    """An answer for each request, in order. One that is refused stores nothing, and does not affect the rest."""
+def accept(bodies: Sequence[object], *, record_refusals: bool = True) -> list[Answer]:
+    """An answer for each request, in order. One that is refused changes nothing, and does not affect the rest."""
     answers: dict[int, Answer] = {}
     requests: dict[int, SendRequest] = {}
     for index, body in enumerate(bodies):
@@ -45,7 +46,11 @@ def accept(bodies: Sequence[object]) -> list[Answer]:
         answers |= _replays({index: request for index, request in requests.items() if index not in rows}, refusals)
     if due := {lanes.track(lanes.PLAN, row.priority) for row in rows.values() if row.scheduled_for is None}:
         transaction.on_commit(partial(doorbell.ring, due))
-    return [answers[index] for index in range(len(bodies))]
+    in_order = [answers[index] for index in range(len(bodies))]
+    if len(rows) < len(bodies) and record_refusals:
+        pairs = zip(bodies, in_order, strict=True)
+        record([(body, answer) for body, answer in pairs if not isinstance(answer, Accepted)])
+    return in_order
 
 
 def _store(requests: dict[int, SendRequest], *, create_users: bool) -> tuple[dict[int, Row], dict[int, Answer]]:

@@ -1,5 +1,7 @@
 from django.db import models
 
+from apps.history.models import TimeOrdered
+
 SCOPES = ("send", "users", "history", "campaigns", "metrics")
 
 
@@ -18,3 +20,24 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} (…{self.ends_with})"
+
+
+class Refusal(TimeOrdered):
+    """A send request that was refused: whom and what it named, and why. It holds no param's value."""
+
+    user_id = models.TextField(db_collation="C")
+    event_id = models.TextField(db_collation="C")
+    template = models.TextField()
+    email = models.TextField(db_collation="C", help_text="As an address key; or, if it is no address, in lower case.")
+    phone = models.TextField(db_collation="C", help_text="As an address key; or, if it is no number, its digits.")
+    conflict = models.BooleanField()
+    problems = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["user_id", "id"], name="notifier_refusal_person"),
+            models.Index(fields=["event_id"], name="notifier_refusal_event"),
+            models.Index(fields=["email", "id"], name="notifier_refusal_email"),
+            models.Index(fields=["phone", "id"], name="notifier_refusal_phone"),
+        ]

@@ -29,6 +29,19 @@ class Recipient(models.Model):
         return self.name or self.user_id
 
 
+class FormerAddress(models.Model):
+    """An email address or number that a person no longer has. Triggers add these, and remove them with the person."""
+
+    user_id = models.TextField(db_collation="C")
+    address_key = models.TextField(db_collation="C")
+    ended_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["user_id", "address_key"], name="notifier_former_once")]
+        indexes = [models.Index(fields=["address_key"], name="notifier_former_address")]
+
+
 class Device(models.Model):
     """A push token. It has one owner at a time: whoever registered it last."""
 
@@ -134,3 +147,31 @@ class ConsentChange(models.Model):
 
     def __str__(self) -> str:
         return self.setting
+
+
+class StaffAction(models.Model):
+    """Something that support did about a person or an address, and why."""
+
+    class Kind(models.TextChoices):
+        RESEND = "resend", "Resent"
+        CANCEL = "cancel", "Cancelled"
+        OPT_OUT = "opt_out", "Opt-out recorded"
+        LIFT = "lift", "Block lifted"
+
+    kind = models.CharField(max_length=7, choices=Kind)
+    staff = models.TextField(help_text="Their user name, which outlasts their account.")
+    note = models.TextField()
+    detail = models.TextField()
+    user_id = models.TextField(null=True, db_collation="C")
+    address_key = models.TextField(null=True, db_collation="C")
+    notification_id = models.UUIDField(null=True)
+    delivery_id = models.UUIDField(null=True, help_text="The one that was resent.")
+    resent_as = models.UUIDField(null=True, help_text="The new notification.")
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["user_id", "id"], name="notifier_action_person"),
+            models.Index(fields=["address_key", "id"], name="notifier_action_address"),
+        ]
