@@ -82,10 +82,10 @@ class _Import:
         caps = {channel: cap for channel, cap in caps.items() if cap is not False}
         incoming = {"name": name, "defaults": defaults, "caps": caps}
         path = f"categories.{key}"
-        if not category or self._takes_file(path, incoming, category.imported, category.editable, category.editable):
-            if not category or category.editable != incoming:
-                category = Category(key=key, **incoming)
-                category.edited(_BY)
+        own = category and category.editable
+        if not category or (own != incoming and self._takes_file(path, incoming, category.imported, own, own)):
+            category = Category(key=key, **incoming)
+            category.edited(_BY)
         category.kind, category.imported = spec.kind, incoming
         category.save()
         if before != (category.kind, category.editable):

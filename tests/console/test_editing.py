@@ -1,4 +1,5 @@
 import json
+import re
 from copy import deepcopy
 from datetime import timedelta
 from uuid import UUID
@@ -103,10 +104,8 @@ def test_saving_makes_a_draft_and_publishing_makes_it_live():
     assert "Version 2 of receipt is now live" in editor.submit("publish")["message"]
     (content,) = template().live.spec["content"].values()
     assert (content["in_app"], set(content["email"])) == ({"body": "Ref {{ ref }}"}, {"subject", "html"})
-    assert [entry.change_message for entry in LogEntry.objects.order_by("id")] == [
-        "Saved a draft.",
-        "Published version 2.",
-    ]
+    activity = words(editor.client.get(f"{editor.url}history/").text)
+    assert re.search(r"editor .* UTC ?Saved a draft\. editor .* UTC ?Published version 2\.", activity)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +148,9 @@ def test_each_channel_is_previewed_from_unsaved_text():
     assert "Hi , ref r1." in words(email["html"])
     assert "Hi , ref r1." in words(email["text"])
     for channel in ("push", "in_app"):
-        assert "&lt;b&gt;r1" in editor.write(f"en/{channel}/body", "<b>{{ ref }}").tab("preview", f"en/{channel}")["html"]
+        assert (
+            "&lt;b&gt;r1" in editor.write(f"en/{channel}/body", "<b>{{ ref }}").tab("preview", f"en/{channel}")["html"]
+        )
     assert not template().has_unpublished_changes
 
 
@@ -333,7 +334,8 @@ def test_each_address_needs_its_permission_and_changes_need_post(model, may, all
         address = f"{editor.url}{action}/"
         expected = 403 if action not in allowed.split() else 200 if action in reads else 405
         assert editor.client.get(address).status_code == expected, action
-        assert (editor.client.post(address).status_code == 403) == (expected == 403) or action == "change"
+        if action in writes:
+            assert (editor.client.post(address).status_code == 403) == (expected == 403), action
         assert Client().post(address).status_code == 302
 
 

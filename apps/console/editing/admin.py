@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils.html import format_html
 from django.utils.module_loading import import_string
 from unfold.admin import ModelAdmin
 
@@ -25,6 +26,7 @@ class EditorAdmin(ModelAdmin):
     """Views are named, and imported on first use: they need the renderer, and every process loads the admin."""
 
     actions = None
+    object_history_template = "notifier/editing/activity.html"
     page: str
     routes: dict[str, str]
 
@@ -54,16 +56,18 @@ class EditorAdmin(ModelAdmin):
             response.context_data = {**self.admin_site.each_context(request), **own, **(response.context_data or {})}
         return response
 
-    @admin.display(description="Last edited", ordering="edited_at")
-    def edited(self, obj: Template | Layout) -> str:
-        return obj.last_edit or "Never"
+
+def _standing(sentence: str, obj: Template | Layout) -> str:
+    edit = obj.last_edit and f"Edited by {obj.last_edit}"
+    return format_html('<div>{}<div class="text-subtle text-xs">{}</div></div>', sentence, edit)
 
 
 @admin.register(Template)
 class TemplateAdmin(EditorAdmin):
-    list_display = ("key", "category", "priority", "channels", "languages", "status", "edited")
+    list_display = ("key", "category", "priority", "channels", "languages", "status")
     list_filter = ("category", "priority")
     search_fields = ("key",)
+    list_after_template = "notifier/editing/list_note.html"  # type: ignore[assignment]
     page = "template_views.page"
     routes = {
         **{name: f"template_views.{name}" for name in ("preview", "save", "publish", "test", "test_outcome")},
@@ -100,13 +104,13 @@ class TemplateAdmin(EditorAdmin):
         return render_to_string("notifier/editing/languages.html", {"locales": locales, "marked": dict(marked)})
 
     def status(self, template: Template) -> str:
-        return status.of_template(template)
+        return _standing(status.of_template(template), template)
 
 
 @admin.register(Layout)
 class LayoutAdmin(EditorAdmin):
     form = NewLayoutForm
-    list_display = ("key", "format", "status", "edited")
+    list_display = ("key", "format", "status")
     page = "layout_views.page"
     routes = {name: f"layout_views.{name}" for name in ("preview", "save", "publish")}
 
@@ -126,4 +130,4 @@ class LayoutAdmin(EditorAdmin):
         return redirect("admin:notifier_catalog_layout_change", obj.pk)
 
     def status(self, layout: Layout) -> str:
-        return status.of_layout(layout)
+        return _standing(status.of_layout(layout), layout)

@@ -43,9 +43,14 @@ def samples(template: Template) -> Iterator[Sample]:
     bounds = {"versions": versions, "read": READ_PER_HOUR, "taken": TAKEN_PER_HOUR, "bytes": MAX_PARAMS_BYTES}
     for hour in _hours(versions):
         span = {"start": first_id_at(hour), "end": first_id_at(hour + timedelta(hours=1))}
-        for stored, name, attributes in sql.run(_IN_AN_HOUR, bounds | span):
+        # With stale statistics the planner might otherwise read and sort the whole hour.
+        with sql.batch():
+            rows = sql.run(_IN_AN_HOUR, bounds | span)
+        for stored, name, attributes in rows:
             if (params := _as_declared(orjson.loads(stored), spec)) is not None:
-                yield Sample(params, {"id": "u_1", "name": name or None, "attributes": orjson.loads(attributes or "{}")})
+                yield Sample(
+                    params, {"id": "u_1", "name": name or None, "attributes": orjson.loads(attributes or "{}")}
+                )
 
 
 def _hours(versions: list[int]) -> list[datetime]:

@@ -32,7 +32,7 @@ class Rehearsed(NamedTuple):
 
 
 def published(template: Template, publish: Callable[[], bool]) -> Rehearsed | None:
-    """Run `publish`, and undo it by raising Invalid if real notifications would now fail. None if it changed nothing."""
+    """Run `publish`, and undo it by raising Invalid if real notifications would now fail. None if nothing changed."""
     with changing_catalog():
         before = template.live
         if not publish():

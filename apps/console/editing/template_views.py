@@ -150,7 +150,9 @@ def _published_meanwhile(template: Template, edit: Edit) -> HttpResponse | None:
         return None
     context = {"version": live, "changes": diffs.content_changes(seen.spec["content"], live.spec["content"])}
     notice = render_to_string("notifier/editing/overtaken.html", context)
-    return JsonResponse({"state": _state(template), "merged": opened(template.content), "overtaken": notice}, status=409)
+    return JsonResponse(
+        {"state": _state(template), "merged": opened(template.content), "overtaken": notice}, status=409
+    )
 
 
 def _problems(template: Template) -> list[Problem]:

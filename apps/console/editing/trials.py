@@ -76,7 +76,7 @@ def send(
         tester.notification_id = _store(request, trial, digest="digest" in version.spec)
         tester.save()
         message = f"{_LOGGED} ({', '.join(filter(None, (CHANNEL_NAMES[channel], locale)))}) to {where}."
-        LogEntry.objects.log_actions(by.pk, [about or version.template], CHANGE, message)  # type: ignore[arg-type]
+        LogEntry.objects.log_actions(by.pk, [about or version.template], CHANGE, message)
     return str(tester.notification_id)
 
 

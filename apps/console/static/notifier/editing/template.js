@@ -10,7 +10,7 @@ const languageNames = new Intl.DisplayNames(["en"], { type: "language" });
 const language = (locale) => languageNames.of(locale);
 
 function fieldsOf(channel, message) {
-  if (channel === "sms") return [{ name: "body", label: "Text", lines: 5 }];
+  if (channel === "sms") return [{ name: "body", label: "Body", lines: 5 }];
   if (channel === "email") {
     const layouts = [...setup.layouts, message.layout].filter(Boolean).map((key) => [key, key]);
     return [
@@ -25,7 +25,7 @@ function fieldsOf(channel, message) {
   const data = Object.keys(message.data ?? {});
   return [
     { name: "title", label: "Title" },
-    { name: "body", label: "Text", lines: 4 },
+    { name: "body", label: "Body", lines: 4 },
     { name: "url", label: "Link" },
     ...data.map((name) => ({ name, label: `Data for the app: ${name}`, under: ["data"], holder: message.data, keepEmpty: true })),
   ];

@@ -112,6 +112,7 @@ export class Workbench {
     // The merged text lacks whatever was typed during the request.
     if (!same(sent, this.text)) return this.#submit("save");
     [this.state, this.saved, this.text] = [answer.state, structuredClone(answer.state.text), answer.merged];
+    this.problems = [];
     $("#notice").replaceChildren(make("div", { className: "notice warning", innerHTML: answer.overtaken }));
     this.redraw();
   }
