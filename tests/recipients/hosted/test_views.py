@@ -14,7 +14,7 @@ from apps.recipients import links
 from apps.recipients.hosted import throttle
 from apps.recipients.hosted.wording import languages
 from apps.recipients.models import ConsentChange, Recipient
-from notifier.redis_link import link
+from notifier.redis_link import key, link
 from tests.pipeline import person, results
 
 pytestmark = pytest.mark.usefixtures("catalog")
@@ -24,8 +24,8 @@ NO_OFFERS = {"categories": {"marketing": {"email": False}}}
 
 @pytest.fixture
 def client(redis_url):
-    for key in link().scan_iter("notifier:*:rl:*"):
-        link().delete(key)
+    for name in link().scan_iter(key("*:rl:*")):
+        link().delete(name)
     yield Client(enforce_csrf_checks=True)
     link().connection_pool.disconnect()
 
