@@ -1,0 +1,1 @@
+"""Campaigns in admin: writing a draft, reviewing it, and watching it run."""
