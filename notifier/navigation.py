@@ -24,7 +24,10 @@ _SECTIONS = {
         ("Layouts", "web", "notifier_catalog", "layout"),
         ("Categories", "label", "notifier_catalog", "category"),
     ],
-    "Developers": [("API keys", "key", "notifier_intake", "apikey")],
+    "Developers": [
+        ("API keys", "key", "notifier_intake", "apikey"),
+        ("Webhooks", "webhook", "notifier_operations", "webhookendpoint"),
+    ],
     "Staff": [("Users", "person", "auth", "user"), ("Groups", "group", "auth", "group")],
 }
 

@@ -39,6 +39,7 @@ ROLES = {
     | _HISTORY
     | _may("catalog", "category", "add change delete")
     | _may("intake", "apikey", "view add change")
+    | _may("operations", "webhookendpoint", "view add change delete")
     | _may("campaigns", "import", "view add")
     | _may("campaigns", "campaign", "view export"),
 }

@@ -21,7 +21,7 @@ def sidebar(client):
         (["Editor"], "Dashboard, Campaigns, Templates, Layouts, Categories"),
         (["Support"], "Dashboard, Deliveries, Recipients, Replies, Campaigns, Templates"),
         (["Operator"], "Dashboard, Deliveries, Dead letters, Campaigns"),
-        (["Engineer"], "Dashboard, Deliveries, Campaigns, Imports, Templates, Layouts, Categories, API keys"),
+        (["Engineer"], "Dashboard, Deliveries, Campaigns, Imports, Templates, Layouts, Categories, API keys, Webhooks"),
     ],
 )
 def test_the_sidebar_shows_what_a_person_may_open(staff, monkeypatch, groups, titles):

@@ -246,3 +246,23 @@ def test_an_operator_pauses_resumes_replays_and_searches(
     page.get_by_label("Find a message").fill("u3@example.com")
     page.keyboard.press("Enter")
     expect(page).to_have_url(f"{live_server.url}/admin/notifier_history/delivery/?q=u3%40example.com")
+
+
+def test_the_links_into_history_narrow_it(pipeline, staff):
+    for number, template, channel in ((1, "receipt", "sms"), (2, "offer", "email")):
+        person(number)
+        notify(template, f"u{number}", {"ref": 1}, channels=[channel])
+    notify("receipt", "no-address", {"ref": 1}, channels=["email"])
+    pipeline.settle()
+    client, ids = staff("Support"), dict(Delivery.objects.values_list("user_id", "pk"))
+    found = {}
+    for link_ in document_fromstring(client.get("/admin/").text).xpath("//a[contains(@href, 'delivery/?')]/@href"):
+        page = client.get(link_).text
+        found[link_.partition("?")[2]] = {user_id for user_id, pk in ids.items() if str(pk) in page}
+    assert found == {
+        "status=suppressed": {"no-address"},
+        "channel=email": {"u2", "no-address"},
+        "channel=sms": {"u1"},
+        "template=receipt": {"u1", "no-address"},
+        "template=offer": {"u2"},
+    }

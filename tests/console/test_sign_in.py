@@ -10,7 +10,7 @@ from django.test import Client, RequestFactory
 
 from apps.console.signin import limits
 from apps.recipients.hosted import throttle
-from notifier.redis_link import link
+from notifier.redis_link import key, link
 
 PASSWORD = "a long enough password"
 
@@ -24,8 +24,8 @@ def accounts(db, redis_url, settings, monkeypatch):
         User.objects.create_user(name, password=PASSWORD, is_staff=True)
     yield
     caches["limits"].clear()
-    for key in link().scan_iter("notifier:*:rl:*"):
-        link().delete(key)
+    for name in link().scan_iter(key("*:rl:*")):
+        link().delete(name)
     link().connection_pool.disconnect()
 
 

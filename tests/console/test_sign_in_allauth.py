@@ -71,7 +71,7 @@ def site(postgres_url, redis_url):
     with new_database(postgres_url) as database, stand_in.running() as issuer:
         oidc = {"OIDC_ISSUER": issuer.url, "OIDC_CLIENT_ID": stand_in.CLIENT_ID}
         oidc["OIDC_CLIENT_SECRET"] = stand_in.CLIENT_SECRET
-        shared = {"DATABASE_URL": database, "REDIS_PREFIX": f"signin{issuer.server_port}", "PROVIDERS": "/nonexistent"}
+        shared = {"DATABASE_URL": database, "PROVIDERS": "/nonexistent"}
 
         def start(*arguments, **settings):
             variables = {f"NOTIFIER_{name}": value for name, value in (shared | settings).items()}

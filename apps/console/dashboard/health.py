@@ -18,7 +18,8 @@ from notifier.vocabulary import CHANNEL_NAMES, PRIORITIES
 
 COUNTED = 1_000
 LATE_SECONDS = 60
-_STAGES = {lanes.PLAN: "Planning", **CHANNEL_NAMES, lanes.split(lanes.RECEIPTS)[0]: "Receipts"}
+_NAMES = {lanes.PLAN: "Planning", **CHANNEL_NAMES}
+_STAGES = dict.fromkeys(lanes.split(lane)[0] for lane in lanes.LANES if lanes.tracks_of(lane))
 _POSITIONS = {"closed": ("Closed", "success"), "half-open": ("Probing", "warning"), "open": ("Open", "danger")}
 _breaker = cache(Breaker)
 
@@ -50,7 +51,8 @@ def lane_table(paused: Collection[tuple[str, str]]) -> dict[str, list[Lane | Non
         for name, (age, depth) in backlog.by_lane(COUNTED).items()
     }
     return {
-        title: [cells.get(lanes.track(stage, priority)) for priority in PRIORITIES] for stage, title in _STAGES.items()
+        _NAMES.get(stage, stage.capitalize()): [cells.get(lanes.track(stage, priority)) for priority in PRIORITIES]
+        for stage in _STAGES
     }
 
 
