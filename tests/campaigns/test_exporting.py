@@ -24,7 +24,21 @@ def exported(campaign):
 
 @pytest.mark.parametrize(
     "cell",
-    ["=1+1", " =A1", "+13035550001", "-2", "@SUM(A1)", "\tx", "007", "123456789012", "1e5", "3-4", "1.50", "MAR1", "true"],
+    [
+        "=1+1",
+        " =A1",
+        "+13035550001",
+        "-2",
+        "@SUM(A1)",
+        "\tx",
+        "007",
+        "123456789012",
+        "1e5",
+        "3-4",
+        "1.50",
+        "MAR1",
+        "true",
+    ],
 )
 def test_what_a_spreadsheet_would_run_or_alter_is_marked_as_text(cell):
     assert exporting.as_text(cell) == f"'{cell}"

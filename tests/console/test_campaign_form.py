@@ -48,7 +48,9 @@ content.en.push = { title = "Basket", body = "Full" }
 
 
 @pytest.fixture
-def editor(catalog, staff):
+def editor(catalog, staff, monkeypatch):
+    few = ("America/New_York", "Asia/Kolkata", "Europe/Lisbon")  # Listing them all is most of the form's time.
+    monkeypatch.setattr("apps.console.campaigning.forms.schedule.zones", lambda: dict(enumerate(few)))
     import_catalog(TEMPLATES)
     crowd(1)
     return staff("Editor")
@@ -98,8 +100,16 @@ def test_the_form_becomes_a_plan_with_typed_params(editor):
         **{"variant-TOTAL_FORMS": 3, "variant-2-template": "sale", "variant-2-weight": 3},
         **{f"param.{name}": value for name, value in params.items()},
         **filters(("plan", "any", 'pro, "a, b"'), ("age", "gte", "18"), ("age", "lt", "65"), ("gone", "unset", "")),
-        **{"place": "circle", "lat": "0", "lng": "-9.1", "radius_km": "5", "max_age_hours": "2"},
-        **{"channels": ["push"], "rate": "2.5", "when": "at", "at": f"{SOON}T09:00", "zone": "Asia/Kolkata"},
+        place="circle",
+        lat="0",
+        lng="-9.1",
+        radius_km="5",
+        max_age_hours="2",
+        channels=["push"],
+        rate="2.5",
+        when="at",
+        at=f"{SOON}T09:00",
+        zone="Asia/Kolkata",
         cron="hidden, so not at fault",
     )
     assert answer.url == f"{LIST}{Campaign.objects.get().pk}/change/"
@@ -107,8 +117,13 @@ def test_the_form_becomes_a_plan_with_typed_params(editor):
         "name": "Spring",
         "variants": [{"template_id": "offer", "weight": 1}, {"template_id": "sale", "weight": 3}],
         "template_params": {
-            **{"title": "007", "percent": 15, "ends": "2027-03-01", "vip": False, "tags": ["x", "y"]},
-            **{"sizes": [1, 2.5], "shop": {"a.b": {"floor": 0}}},
+            "title": "007",
+            "percent": 15,
+            "ends": "2027-03-01",
+            "vip": False,
+            "tags": ["x", "y"],
+            "sizes": [1, 2.5],
+            "shop": {"a.b": {"floor": 0}},
         },
         "channels": ["push"],
         "audience": {
@@ -129,8 +144,14 @@ def test_the_form_becomes_a_plan_with_typed_params(editor):
         {
             "template_id": "sale",
             "template_params": {
-                **{"title": " two\nlines ", "percent": "20%", "ends": "soon", "vip": False, "tags": [], "sizes": [1.0]},
-                **{"shop": {"name": "", "more": {"deep": None}}, "items": [{"name": "Ink"}]},
+                "title": " two\nlines ",
+                "percent": "20%",
+                "ends": "soon",
+                "vip": False,
+                "tags": [],
+                "sizes": [1.0],
+                "shop": {"name": "", "more": {"deep": None}},
+                "items": [{"name": "Ink"}],
             },
             "audience": {
                 "all": True,
@@ -138,14 +159,22 @@ def test_the_form_becomes_a_plan_with_typed_params(editor):
                 "attributes": {"a": 5, " b": ["x,y", " z", 1.5], "c": {"not": "", "gt": 2, "exists": True}, "d": True},
                 "area": SQUARE | {"max_age_hours": 0.5},
             },
-            **{"event_id": "e", "priority": "high", "locale": "pt", "collapse_key": "k", "cancel_key": "c"},
-            **{"exclude": ["u1"], "expires_at": f"{SOON}T23:00:00Z", "scheduled_for": f"{SOON}T09:00:30+02:00"},
+            "event_id": "e",
+            "priority": "high",
+            "locale": "pt",
+            "collapse_key": "k",
+            "cancel_key": "c",
+            "exclude": ["u1"],
+            "expires_at": f"{SOON}T23:00:00Z",
+            "scheduled_for": f"{SOON}T09:00:30+02:00",
         },
         {
             "variants": [{"template_id": "offer", "weight": 7}],
             "channels": ["push", "email"],
             "audience": {"area": {"lat": 1.23456789, "lng": 2, "radius_km": 3}},
-            **{"repeat": {"cron": "0 9 * * MON"}, "scheduled_for": f"{SOON}T00:00:00Z", "rate": 0.001},
+            "repeat": {"cron": "0 9 * * MON"},
+            "scheduled_for": f"{SOON}T00:00:00Z",
+            "rate": 0.001,
         },
         {"local_time": f"{SOON}T09:00:15"},
     ],
@@ -260,7 +289,9 @@ def test_only_a_draft_can_be_edited_or_deleted(editor):
     kept, dropped = draft(), draft()
     form = values(editor.get(f"{LIST}{kept.pk}/edit/"))
     lifecycle.start(kept.pk)
-    assert "Only a draft can be changed." in editor.post(f"{LIST}{kept.pk}/edit/", form | {"name": "x"}, follow=True).text
+    assert (
+        "Only a draft can be changed." in editor.post(f"{LIST}{kept.pk}/edit/", form | {"name": "x"}, follow=True).text
+    )
     assert "Only a draft can be deleted." in editor.post(f"{LIST}{kept.pk}/delete/", follow=True).text
     assert "Delete this draft?" in editor.get(f"{LIST}{dropped.pk}/delete/").text
     assert editor.post(f"{LIST}{dropped.pk}/delete/").url == LIST

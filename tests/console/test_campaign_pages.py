@@ -16,7 +16,7 @@ import notifier
 from apps.campaigns import drafting, lifecycle
 from apps.campaigns.models import Campaign
 from apps.catalog.importing import import_catalog
-from apps.console.campaigning import reviewing
+from apps.console.campaigning import progress, reviewing
 from apps.delivery.models import Waiting
 from apps.recipients.models import Recipient
 from notifier.errors import Conflict
@@ -205,6 +205,20 @@ def test_a_repeating_campaign_shows_its_runs_and_is_cancelled_after_a_question(p
     assert (status(series), logged()) == ("cancelled", ["Cancelled."])
 
 
+@pytest.mark.parametrize(
+    ("fields", "queued", "percent"),
+    [
+        ({"people": 50, "expected": 100}, 10, 40),
+        ({"people": 50, "expected": 40}, 0, 99),
+        ({"people": 50, "fanned_out": True}, 5, 90),
+        ({"people": 50}, 0, 0),
+    ],
+)
+def test_progress_counts_people_still_to_come_and_messages_that_wait(fields, queued, percent):
+    campaign = Campaign(status="running", request='{"name":"n","template_id":"t","audience":{"all":true}}', **fields)
+    assert progress.percent(campaign, {"sent": 50 - queued, "queued": queued}) == percent
+
+
 def test_the_list_hides_topic_sends_counts_nothing_and_has_no_query_per_row(catalog, staff):
     viewer = staff("Support")
 
@@ -230,7 +244,9 @@ NEEDS = {
     **dict.fromkeys(["GET edit", "POST edit", "POST pause", "GET cancel", "POST cancel"], "change"),
     **dict.fromkeys(["GET start", "POST start", "POST resume", "POST resend"], "start"),
     **dict.fromkeys(["POST test", "GET test-outcome"], "add change start"),
-    **{"GET export": "export", "GET delete": "delete", "POST delete": "delete"},
+    "GET export": "export",
+    "GET delete": "delete",
+    "POST delete": "delete",
 }
 
 

@@ -56,7 +56,7 @@ class CampaignAdmin(BrowsingAdmin):
     """Views are named, and imported on first use: they need the renderer, and every process loads the admin."""
 
     list_display = ("name", "state", "reached", "started", "next_sends", "created")
-    list_filter: Any = (Kind, "status")
+    list_filter = (Kind, "status")
     ordering = ("-id",)
     search_fields = fields = ("name",)
     search_help_text = "Name, or the key of a topic"

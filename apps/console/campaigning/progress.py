@@ -23,7 +23,7 @@ def describe(campaign: Campaign) -> dict[str, Any]:
     return {
         "percent": percent(campaign, fared.counts),
         "people": campaign.runs.aggregate(all=Sum("people", default=0))["all"] if repeat else campaign.people,
-        "expected": campaign.expected and max(campaign.expected, campaign.people),
+        "expected": _expected(campaign),
         "times": [(label, moment(at)) for label, at in times.items() if at],
         "counts": [(status, label, fared.counts[status]) for status, label in wording.STATUSES.items()],
         "reasons": [
@@ -44,10 +44,17 @@ def percent(campaign: Campaign, counts: dict[str, int]) -> int:
     """The share of people whose turn has come, times the share of their messages that no longer wait."""
     if campaign.status == Campaign.Status.FINISHED:
         return 100
-    if not (campaign.expected and (total := sum(counts.values()))):
+    expected, total = _expected(campaign), sum(counts.values())
+    if not (expected and total):
         return 0
-    chosen = min(campaign.people, campaign.expected)
-    return min(100 * chosen * (total - counts["queued"]) // (campaign.expected * total), 99)
+    return min(100 * campaign.people * (total - counts["queued"]) // (expected * total), 99)
+
+
+def _expected(campaign: Campaign) -> int | None:
+    """An audience that is chosen in one step is never counted, and any other can change after its count."""
+    if campaign.fanned_out and not campaign.plan.local_time:
+        return campaign.people
+    return campaign.expected and max(campaign.expected, campaign.people)
 
 
 def _is_overdue(campaign: Campaign) -> bool:

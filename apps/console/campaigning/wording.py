@@ -107,7 +107,8 @@ def extras(plan: Plan) -> dict[str, tuple[str, str]]:
 
 def when(plan: Plan) -> list[str]:
     if plan.repeat:
-        return repeats(plan.repeat, plan.scheduled_for)[:1]
+        rule = repeats(plan.repeat, plan.scheduled_for)[0]
+        return [rule, f"Not before {_clock(plan.scheduled_for)}"] if plan.scheduled_for else [rule]
     if plan.local_time:
         return [f"{plan.local_time:%a} {plan.local_time.day} {plan.local_time:%b %Y, %H:%M}, on each recipient’s clock"]
     return [_clock(plan.scheduled_for) if plan.scheduled_for else "As soon as it is started"]

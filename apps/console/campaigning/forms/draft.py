@@ -20,7 +20,7 @@ from notifier.validation import parse
 
 class DraftForm:
     def __init__(self, campaign: Campaign | None, data: QueryDict | None = None, files: Any = None) -> None:
-        self.campaign, self.data = campaign, data
+        self.campaign, self.opened = campaign, data.get("revision") if data else None
         self.stored: dict[str, Any] = orjson.loads(campaign.request) if campaign else {}
         plan = campaign.plan if campaign else None
         self.revision = reviewing.fingerprint(campaign.request) if campaign else ""
@@ -54,6 +54,6 @@ class DraftForm:
         if self.campaign is None:
             return drafting.create(plan)[0]
         current = Campaign.objects.select_for_update(no_key=True).filter(pk=self.campaign.pk).first()
-        if current and reviewing.fingerprint(current.request) != (self.data or {}).get("revision"):
+        if current and reviewing.fingerprint(current.request) != self.opened:
             raise Conflict("This draft has changed since you opened it. Save again to replace that with what is here.")
         return drafting.revise(self.campaign.pk, plan)

@@ -39,8 +39,9 @@ class Params(parts.Part):
         self.leaves: dict[str, Leaf] = {}
         self.places = {}
         required = {name for template in templates for name in template.required_params}
-        for name, example in _examples(templates).items():
-            self._add((name,), example, self.before.get(name), required=name in required)
+        examples = _examples(templates)
+        for name in sorted(examples, key=lambda name: (name not in required, name)):
+            self._add((name,), examples[name], self.before.get(name), required=name in required)
 
     def _add(self, path: Path, example: Any, before: Any, *, required: bool) -> None:
         kind = _kind(example)

@@ -20,3 +20,9 @@ document.addEventListener("htmx:beforeSwap", (event) => {
     if (!document.querySelector("#draft")) location.reload();
   }
 });
+
+for (const failure of ["htmx:responseError", "htmx:sendError"]) {
+  document.addEventListener(failure, ({ detail: { target } }) => {
+    if (target.matches("#reach, #preview, #tested, #failures")) target.textContent = "That did not work. Reload the page.";
+  });
+}
