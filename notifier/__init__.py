@@ -1,7 +1,8 @@
 """Notifier's Python interface. Importing it needs no Django settings; the first call sets Django up if nobody has."""
 
-from notifier.errors import Conflict, Invalid, InvalidNotification, NotFound, NotifierError
+from notifier.errors import Conflict, Denied, Invalid, InvalidNotification, NotFound, NotifierError, Unavailable
 from notifier.interface import (
+    anotify,
     cancel,
     explain,
     notify,
@@ -11,8 +12,9 @@ from notifier.interface import (
     set_preferences,
     set_recipient,
     status,
+    user_token,
 )
-from notifier.results import Accepted, Cancellation, ChannelOutlook, ChannelResult, Explanation, Report
+from notifier.results import Accepted, Cancellation, ChannelOutlook, ChannelResult, Explanation, Report, UserToken
 
 __all__ = [
     "Accepted",
@@ -20,12 +22,16 @@ __all__ = [
     "ChannelOutlook",
     "ChannelResult",
     "Conflict",
+    "Denied",
     "Explanation",
     "Invalid",
     "InvalidNotification",
     "NotFound",
     "NotifierError",
     "Report",
+    "Unavailable",
+    "UserToken",
+    "anotify",
     "cancel",
     "explain",
     "notify",
@@ -35,4 +41,5 @@ __all__ = [
     "set_preferences",
     "set_recipient",
     "status",
+    "user_token",
 ]

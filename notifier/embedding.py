@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from threading import RLock
 from typing import ParamSpec, TypeVar
@@ -30,6 +30,25 @@ def with_django(function: Callable[P, R]) -> Callable[P, R]:
             raise
 
     return call
+
+
+async def off_loop(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Run it where Django's async ORM runs its queries, and so on the same connection."""
+    from asgiref.sync import sync_to_async
+
+    return await sync_to_async(with_django(_tidily))(partial(function, *args, **kwargs))
+
+
+def _tidily(call: Callable[[], R]) -> R:
+    """A connection that the call opens is kept only as CONN_MAX_AGE allows: no request may end to see to that."""
+    from django.db import connection
+
+    opens = connection.connection is None
+    try:
+        return call()
+    finally:
+        if opens:
+            connection.close_if_unusable_or_obsolete()
 
 
 def _set_up() -> None:

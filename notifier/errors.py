@@ -1,7 +1,9 @@
 """The errors that callers see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from notifier.results import Accepted
 
 
 class Problem(NamedTuple):
@@ -15,6 +17,9 @@ class Problem(NamedTuple):
 
 class NotifierError(Exception):
     """The base of every error that Notifier raises on purpose."""
+
+    results: Sequence["Accepted | NotifierError"] = ()
+    """Only from `Client.notify_many`: the answer to each request that got one, in order."""
 
 
 class Invalid(NotifierError, ValueError):
@@ -47,6 +52,25 @@ class Conflict(NotifierError):
 
 class NotFound(NotifierError, LookupError):
     """Nothing has that id."""
+
+
+class Denied(NotifierError):
+    """Over HTTP: the API key is unknown or revoked, or lacks a scope."""
+
+
+class Unavailable(NotifierError):
+    """Over HTTP: no usable answer came, so the call may or may not have taken effect."""
+
+    event_ids: Sequence[str] = ()
+    """Those of the sends in doubt. Sending again with them is safe."""
+
+
+def in_batch(error: Invalid | Conflict, index: int) -> Invalid | Conflict:
+    """The same error, naming its request's place."""
+    place = f"notifications.{index}"
+    if isinstance(error, Conflict):
+        return Conflict(f"{place}.{error}")
+    return type(error)(*(Problem(dotted((place, field)), message) for field, message in error.problems))
 
 
 def dotted(path: Iterable[str | int]) -> str:

@@ -4,11 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any, TypedDict, Unpack
+from uuid import UUID
 
-from notifier.embedding import with_django
-from notifier.errors import Conflict, Problem, dotted
-from notifier.results import Accepted, Cancellation, Explanation, Report
+from notifier.embedding import off_loop, with_django
+from notifier.errors import in_batch
+from notifier.results import Accepted, Cancellation, Explanation, Report, UserToken
 from notifier.vocabulary import Channel, Platform, Priority
+
+Id = str | int | UUID
+"""A number or a UUID stands for its text."""
 
 
 class RecipientFields(TypedDict, total=False):
@@ -21,14 +25,14 @@ class RecipientFields(TypedDict, total=False):
 
 
 class SharedOptions(TypedDict, total=False):
-    event_id: str | None
+    event_id: Id | None
     priority: Priority | None
     channels: Sequence[Channel] | None
     locale: str | None
     scheduled_for: datetime | str | None
     expires_at: datetime | str | None
-    collapse_key: str | None
-    cancel_key: str | None
+    collapse_key: Id | None
+    cancel_key: Id | None
 
 
 class SendOptions(SharedOptions, total=False):
@@ -37,9 +41,22 @@ class SendOptions(SharedOptions, total=False):
     attachments: Sequence[Mapping[str, str | bytes]] | None
 
 
+class PreferenceChoices(TypedDict, total=False):
+    categories: Mapping[str, Mapping[Channel, bool | None] | None] | None
+    opted_out: bool | None
+    muted_templates: Sequence[str] | None
+    hourly_caps: Mapping[Channel, int | None] | None
+    quiet_hours: Mapping[str, str | None] | None
+
+
+class DeviceDetails(TypedDict, total=False):
+    app_version: str | None
+    keys: Mapping[str, str] | None
+
+
 @with_django
 def notify(
-    template_id: str, user_id: str, template_params: Mapping[str, Any] | None = None, **options: Unpack[SendOptions]
+    template_id: str, user_id: Id, template_params: Mapping[str, Any] | None = None, **options: Unpack[SendOptions]
 ) -> Accepted:
     """Accept one notification. It is sent once the surrounding transaction commits, and never if that rolls back.
 
@@ -52,6 +69,17 @@ def notify(
     if isinstance(answer, Accepted):
         return answer
     raise answer
+
+
+async def anotify(
+    template_id: str, user_id: Id, template_params: Mapping[str, Any] | None = None, **options: Unpack[SendOptions]
+) -> Accepted:
+    """`notify`, without blocking the event loop.
+
+    Async code cannot open a Django transaction, so this has committed when it returns. It joins one only if
+    synchronous code opened it and then called into async code with `async_to_sync`, as Django's TestCase does.
+    """
+    return await off_loop(notify, template_id, user_id, template_params, **options)
 
 
 @with_django
@@ -70,13 +98,9 @@ def notify_many(notifications: Iterable[Mapping[str, Any]]) -> list[Accepted]:
     with transaction.atomic():
         while chunk := list(islice(remaining, MAX_BATCH)):
             for answer in accept(chunk):
-                if isinstance(answer, Accepted):
-                    accepted.append(answer)
-                    continue
-                place = f"notifications.{len(accepted)}"
-                if isinstance(answer, Conflict):
-                    raise Conflict(f"{place}.{answer}")
-                raise type(answer)(*(Problem(dotted((place, field)), message) for field, message in answer.problems))
+                if not isinstance(answer, Accepted):
+                    raise in_batch(answer, len(accepted))
+                accepted.append(answer)
     return accepted
 
 
@@ -86,7 +110,7 @@ def notify_topic(
     topic: str,
     template_params: Mapping[str, Any] | None = None,
     *,
-    exclude: Sequence[str] | None = None,
+    exclude: Sequence[Id] | None = None,
     **options: Unpack[SharedOptions],
 ) -> Accepted:
     """Accept one notification for each of a topic's subscribers but those in `exclude`. Its id is a campaign's.
@@ -100,7 +124,7 @@ def notify_topic(
 
 
 @with_django
-def cancel(cancel_key: str | None = None, *, notification_id: str | None = None) -> Cancellation:
+def cancel(cancel_key: Id | None = None, *, notification_id: str | None = None) -> Cancellation:
     """Stop what has not left of one notification, or of all with a `cancel_key`. Raises Invalid or NotFound."""
     from apps.campaigns import cancelling
 
@@ -109,7 +133,7 @@ def cancel(cancel_key: str | None = None, *, notification_id: str | None = None)
 
 @with_django
 def explain(
-    template_id: str, user_id: str, template_params: Mapping[str, Any] | None = None, **options: Unpack[SendOptions]
+    template_id: str, user_id: Id, template_params: Mapping[str, Any] | None = None, **options: Unpack[SendOptions]
 ) -> Explanation:
     """What `notify` would send now, and which rule decides for each channel. It sends and stores nothing."""
     from apps.intake import explaining
@@ -128,7 +152,7 @@ def status(notification_id: str) -> Report:
 
 
 @with_django
-def set_recipient(user_id: str, **fields: Unpack[RecipientFields]) -> None:
+def set_recipient(user_id: Id, **fields: Unpack[RecipientFields]) -> None:
     """Create or change a recipient. A field left out keeps its value, and None clears it. Raises Invalid."""
     from apps.recipients import profiles
     from notifier.validation import parse
@@ -137,7 +161,7 @@ def set_recipient(user_id: str, **fields: Unpack[RecipientFields]) -> None:
 
 
 @with_django
-def set_preferences(user_id: str, **choices: Any) -> None:
+def set_preferences(user_id: Id, **choices: Unpack[PreferenceChoices]) -> None:
     """Change what a recipient has chosen, as in `categories={"marketing": {"email": False}}`. Raises Invalid."""
     from apps.recipients import preferences, profiles
     from notifier.validation import parse
@@ -146,10 +170,21 @@ def set_preferences(user_id: str, **choices: Any) -> None:
 
 
 @with_django
-def register_device(user_id: str, platform: Platform, token: str, **details: Any) -> None:
+def register_device(user_id: Id, platform: Platform, token: str, **details: Unpack[DeviceDetails]) -> None:
     """Make a recipient the one owner of a push token. Raises Invalid."""
     from apps.recipients import devices, profiles
     from notifier.validation import parse
 
     registration = parse(devices.Registration, {"platform": platform, "token": token, **details})
     devices.register(profiles.user_id(user_id), registration)
+
+
+@with_django
+def user_token(user_id: Id, *, expires_in: int = 3600) -> UserToken:
+    """The bearer token of that user's own browser or app. Raises Invalid."""
+    from apps.recipients import profiles, tokens
+    from notifier.validation import parse
+
+    person, wish = profiles.user_id(user_id), parse(tokens.Wish, {"expires_in": expires_in})
+    profiles.save([(person, profiles.Profile())])
+    return UserToken(**tokens.issue(person, wish.expires_in))

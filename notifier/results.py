@@ -54,3 +54,9 @@ class ChannelOutlook:
 class Explanation:
     would_send: bool
     channel_results: list[ChannelOutlook]
+
+
+@dataclass(frozen=True)
+class UserToken:
+    token: str
+    expires_at: datetime
