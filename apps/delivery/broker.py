@@ -1,4 +1,4 @@
-"""Notifier's Celery app, and what it keeps in RabbitMQ: a quorum queue for each lane, and the dead-letter exchange."""
+"""Notifier's Celery app, and what it keeps in RabbitMQ: a quorum queue for each lane, and their exchanges."""
 
 import os
 import threading
@@ -29,6 +29,7 @@ DEAD_QUEUE = Queue(
             {"x-first-death-reason": "rejected"},
             {"x-first-death-reason": "delivery_limit"},
             {"kind": "delivery"},
+            {"kind": "event"},
         )
     ],
     queue_arguments={"x-queue-type": "quorum", "x-max-length": DEAD_LETTERS_KEPT},
@@ -41,6 +42,15 @@ _LANE_ARGUMENTS = {
     "x-dead-letter-exchange": DEAD_EXCHANGE.name,
 }
 _LANE_EXCHANGE = Exchange("notifier.lanes", "direct")
+
+EVENTS_EXCHANGE = Exchange("notifier.events", "topic")
+CRITICAL_KEY = "critical"
+# These hold requests, not rings, so they drop nothing. RabbitMQ 4 would after 20 deliveries, and 3 has no "unlimited".
+_EVENT_ARGUMENTS = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000_000}
+EVENT_QUEUES = [
+    Queue(PREFIX + lane, EVENTS_EXCHANGE, key, queue_arguments=_EVENT_ARGUMENTS)
+    for lane, key in zip(lanes.EVENTS, (CRITICAL_KEY, "#"), strict=True)
+]
 
 # Not the process's current app, and without the Django fix-up: a host project's own Celery app stays as it is.
 app = Celery("notifier", set_as_current=False, fixups=[], backend="disabled")
@@ -56,7 +66,12 @@ app.add_defaults(
         "broker_channel_error_retry": True,
         "broker_transport_options": {"confirm_publish": True, "read_timeout": 5, "write_timeout": 5, "max_retries": 0},
         "task_queues": [
-            Queue(PREFIX + lane, _LANE_EXCHANGE, lane, queue_arguments=_LANE_ARGUMENTS) for lane in lanes.LANES
+            *(
+                Queue(PREFIX + lane, _LANE_EXCHANGE, lane, queue_arguments=_LANE_ARGUMENTS)
+                for lane in lanes.LANES
+                if lane not in lanes.EVENTS
+            ),
+            *EVENT_QUEUES,
         ],
         "task_default_queue": PREFIX + lanes.LANES[0],
         "task_create_missing_queues": False,
@@ -73,6 +88,15 @@ app.add_defaults(
 )
 
 
+def connection(failures: int, heartbeat: int | None = None, **transport_options: Any) -> Connection:
+    """Not yet open. It never retries, so each failure so far takes it to the next of a cluster's nodes."""
+    beat = app.conf.broker_heartbeat if heartbeat is None else heartbeat
+    link = app.connection_for_write(heartbeat=beat, transport_options=transport_options)
+    if link.alt:
+        link.switch(link.alt[failures % len(link.alt)])
+    return link
+
+
 class _Line(threading.local):
     """A thread's own connection for publishing."""
 
@@ -84,10 +108,7 @@ class _Line(threading.local):
     def producer(self) -> Iterator[Producer]:
         if self.connection is None or self.pid != os.getpid():
             # Nothing reads from it between messages, so it could not keep up a heartbeat.
-            self.connection, self.pid = app.connection_for_write(heartbeat=0), os.getpid()
-            # It never retries, so by itself it would never get past the first of a cluster's nodes.
-            if nodes := self.connection.alt:
-                self.connection.switch(nodes[self.failures % len(nodes)])
+            self.connection, self.pid = connection(self.failures, heartbeat=0), os.getpid()
         try:
             yield Producer(self.connection.default_channel, auto_declare=False)
         except Exception:

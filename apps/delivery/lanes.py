@@ -3,6 +3,7 @@
 A lane is a stage and a priority, such as `sms.critical`, and has a broker queue. Work waits on a track: the lane
 itself or, for push, the lane and a platform, as in `push.high/fcm`, so that one platform's trouble holds up no other.
 Open digests, campaigns and their chunks wait beside a planning lane, as in `plan.low/digests`.
+The `events` lanes have no track: their queues hold the work itself, which programs publish.
 """
 
 from fnmatch import fnmatchcase
@@ -15,8 +16,12 @@ DIGESTS = "digests"
 CAMPAIGNS = "campaigns"
 CHUNKS = "chunks"
 RECEIPTS = "receipts.normal"
+WEBHOOKS = "webhooks.low"
+CALLS = f"{WEBHOOKS}/calls"
+CRITICAL_EVENTS = "events.critical"
+EVENTS = (CRITICAL_EVENTS, "events.normal")
 SENDING = tuple(f"{channel}.{priority}" for channel in CHANNELS for priority in PRIORITIES)
-LANES = (*(f"{PLAN}.{priority}" for priority in PRIORITIES), *SENDING, RECEIPTS)
+LANES = (*(f"{PLAN}.{priority}" for priority in PRIORITIES), *SENDING, RECEIPTS, WEBHOOKS, *EVENTS)
 
 
 def track(stage: str, priority: str, platform: str | None = None) -> str:
@@ -32,6 +37,10 @@ def lane_of(track: str) -> str:
 
 
 def tracks_of(lane: str) -> list[str]:
+    if lane in EVENTS:
+        return []
+    if lane == WEBHOOKS:
+        return [lane, CALLS]
     if lane.startswith(PLAN) and not lane.endswith(".critical"):
         return [lane, *(f"{lane}/{part}" for part in (DIGESTS, CAMPAIGNS, CHUNKS))]
     return [f"{lane}/{platform}" for platform in PLATFORMS] if lane.startswith("push.") else [lane]

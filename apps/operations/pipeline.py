@@ -10,6 +10,8 @@ from apps.delivery.engine import Engine
 from apps.delivery.posting import Poster
 from apps.delivery.pumps import Stage
 from apps.delivery.sending import Sending
+from apps.operations.webhooks.calling import Caller
+from apps.operations.webhooks.spreading import Spreader
 from apps.providers.base import Provider
 from apps.receipts.applier import Applier
 from apps.routing.digests import Closer
@@ -22,6 +24,7 @@ class Pipeline:
         self._routes = routes_of(providers)
         self.engine = Engine(served, self.stage_for)
         self._sending = Sending(providers, self.engine.wake)
+        self._caller = Caller(self.engine.wake)
 
     def stage_for(self, track: str) -> Stage:
         stage, _, part = lanes.split(track)
@@ -35,11 +38,17 @@ class Pipeline:
             return Planner(track, self._routes, self.engine.announce)
         if track == lanes.RECEIPTS:
             return Applier()
+        if track == lanes.WEBHOOKS:
+            return Spreader(self.engine.wake)
+        if track == lanes.CALLS:
+            return self._caller
         if stage == "in_app":
             return Poster(track)
         return self._sending.sender(track)
 
     def stop(self) -> None:
         """Leaves nothing in doubt: every request that has started ends and is stored, and the rest is handed back."""
+        self._caller.stop()
         self.engine.stop()
         self._sending.drain()
+        self._caller.join()

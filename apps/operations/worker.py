@@ -13,8 +13,9 @@ from celery.signals import setup_logging
 from celery.worker.consumer import Consumer
 from django.db import connection, connections
 
-from apps.delivery import broker
+from apps.delivery import broker, lanes
 from apps.delivery.broker import app
+from apps.intake.events import Listener
 from apps.operations.pipeline import Pipeline
 from apps.providers.configuration import configured
 from notifier.conf import conf
@@ -28,6 +29,7 @@ RECONNECT_AFTER = 2
 _UNUSED_STEPS = ("DelayedDelivery", "Mingle", "Gossip", "Heart", "Events", "Control", "Agent")
 
 _running: list[Pipeline] = []
+_listeners: list[Listener] = []
 
 
 @app.task(name=broker.RING, shared=False)
@@ -76,12 +78,19 @@ class RunPipeline(bootsteps.StartStopStep):
         _fit_process()
         _running.append(Pipeline(served, configured()))
         _running[0].engine.start()
+        # These queues hold plain JSON, which Celery must not take for its own messages.
+        app.amqp.queues.deselect([queue.name for queue in broker.EVENT_QUEUES])
+        _listeners.extend(Listener(lane) for lane in served if lane in lanes.EVENTS)
         gc.freeze()
 
     def close(self, parent: Any) -> None:
         """Runs as soon as shutdown begins, so a broker that hangs cannot hold up the drain."""
+        for listener in _listeners:
+            listener.stop()
         while _running:
             _running.pop().stop()
+        while _listeners:
+            _listeners.pop().join()
 
 
 def _fit_process() -> None:

@@ -1,0 +1,1 @@
+from apps.operations.webhooks import admin as webhooks  # noqa: F401

@@ -1,0 +1,1 @@
+from apps.operations.webhooks import models as webhooks  # noqa: F401
