@@ -196,7 +196,7 @@ def fill(deliveries: int, recipients: int, *, days: int = 30, days_ago: int = 0,
     serial = 1 + sum(counts.deliveries for counts in tallies.count(Q(), "channel").values())
     for midnight in midnights:
         partitions.create_ahead(midnight)
-    jobs = [(_PEOPLE, {"first": known, "last": recipients - 1})]
+    jobs: list[tuple[str, dict[str, Any]]] = [(_PEOPLE, {"first": known, "last": recipients - 1})]
     for number, midnight in enumerate(midnights if a_day else ()):
         own = {"midnight": int(midnight.timestamp() * 1000), "campaign": first_id_at(midnight)}
         jobs.append((_DAY, shared | own | {"serial": serial + number * a_day}))

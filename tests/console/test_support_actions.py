@@ -42,6 +42,7 @@ def test_a_resend_is_a_new_message_on_that_channel_once_for_each_time_it_is_aske
     for _ in range(2):
         page = post(admin_client, url(email, "resend"), url(email), resends=0)
     assert "It has just been resent" in page
+    assert "Failed: it expired before it could be sent. It has been resent." in words(admin_client.get(SEARCH))
     assert "UTC Resent by admin. receipt was requested again, by Email only. Ticket <41>" in page
     assert "Resent by admin" in words(admin_client.get(PAGE))
     plan()

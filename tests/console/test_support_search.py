@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from lxml.html import document_fromstring
 
 import notifier
+from apps.catalog import versions
 from apps.catalog.importing import import_catalog
 from apps.catalog.models import Version
 from apps.console.support import finding, matching, verdicts
@@ -185,7 +186,8 @@ def test_every_status_and_reason_has_a_verdict_of_its_own():
         for state, reasons in REASONS.items()
         for reason in reasons.split(",")
     ]
-    told = [verdicts.of_delivery(delivery, [], secret=False) for delivery in deliveries]
+    template = versions.live(["receipt"])["receipt"]
+    told = [verdicts.of_delivery(delivery, [], template, resent=False) for delivery in deliveries]
     assert len({verdict.headline for verdict in told}) == len(deliveries)
     assert all(verdict.next_step.endswith(".") for verdict in told)
 

@@ -97,10 +97,14 @@ def _request(delivery: Delivery, event_id: str) -> dict[str, Any]:
 def cancel(notification: Notification, by: Signature) -> StaffAction:
     from apps.routing import cancelling
 
-    if notification.cancelled:
-        raise Declined("It has already been cancelled.")
     stopped = notification.deliveries.filter(status="queued").exists()
     outcome = cancelling.cancel(Notification.objects.filter(pk=notification.pk))
+    # Only now, when a second submission has waited for the first.
+    earlier = StaffAction.objects.filter(
+        user_id=notification.user_id, notification_id=notification.pk, kind=Kind.CANCEL
+    )
+    if notification.cancelled or earlier.exists():
+        raise Declined("It has already been cancelled.")
     if not (outcome.cancelled or stopped):
         raise Declined("It is too late: nothing of it can still be stopped.")
     key = versions.load([notification.version_id])[notification.version_id].key

@@ -27,7 +27,7 @@ ROWS = 50
 class DeliveryAdmin(SupportAdmin):
     def get_urls(self) -> Any:
         return [
-            self.route("", "changelist", self.search),
+            self.route("", "changelist", self.deliveries),
             self.route("<uuid:pk>/change/", "change", self.delivery),
             self.route("<uuid:pk>/email/", "email", self.email),
             self.route("<uuid:pk>/resend/", "resend", self.resend, "notifier_history.resend_delivery"),
@@ -35,7 +35,7 @@ class DeliveryAdmin(SupportAdmin):
             self.route("notification/<uuid:pk>/cancel/", "cancel", self.cancel, "notifier_history.cancel_delivery"),
         ]
 
-    def search(self, request: HttpRequest) -> HttpResponse:
+    def deliveries(self, request: HttpRequest) -> HttpResponse:
         text, form = typed(request), FilterForm(request.GET)
         context: dict[str, Any] = {"text": text, "form": form, "retention_days": conf().retention_days}
         if not form.is_valid():

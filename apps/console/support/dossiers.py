@@ -114,10 +114,11 @@ def of_notification(notification: Notification) -> dict[str, Any]:
 def of_delivery(delivery: Delivery) -> dict[str, Any]:
     notification = delivery.notification
     about, blocks = _of_request(notification), results.blocks_of([delivery])[delivery.pk]
+    resends = actions.times_resent(delivery)
     due = Waiting.objects.filter(pk=delivery.pk, lease=None).values_list("due_at", flat=True)
     return {
         **about,
-        "verdict": verdicts.of_delivery(delivery, blocks, secret=bool(about["template"].secret_params)),
+        "verdict": verdicts.of_delivery(delivery, blocks, about["template"], resent=bool(resends)),
         "due_at": due.first() if delivery.status == "queued" and delivery.reason else None,
         "timeline": timeline(notification, delivery),
         "content": (content := message(delivery)),
@@ -126,7 +127,7 @@ def of_delivery(delivery: Delivery) -> dict[str, Any]:
         "attachments": notification.attachment_set.values_list("filename", flat=True),
         "blocks": _in_words(blocks),
         "obstacle": actions.obstacle_to_resending(delivery),
-        "resends": actions.times_resent(delivery),
+        "resends": resends,
         "can_cancel": delivery.status == "queued" and not notification.cancelled,
     }
 

@@ -1,8 +1,8 @@
 from datetime import date, datetime, time, timedelta
-from typing import Any
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
+from django.http import QueryDict
 from django.utils import timezone
 
 from apps.catalog.models import Category, Template, Version
@@ -39,8 +39,8 @@ class FilterForm(forms.Form):
     campaign = forms.UUIDField(required=False, widget=forms.HiddenInput)
     before = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args, label_suffix="")
+    def __init__(self, query: QueryDict) -> None:
+        super().__init__(query)
         keys = Template.objects.values_list("key", "key")
         self.fields["template"].choices = [("", "Any template"), *keys]  # type: ignore[attr-defined]
 

@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import capfirst
 
 from apps.console.support.actions import Declined, Signature
 from apps.console.support.forms import NoteForm
@@ -46,7 +47,7 @@ class SupportAdmin(BrowsingAdmin):
 
     def page(self, request: HttpRequest, name: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         request.current_app = self.admin_site.name
-        title = str(context.get("original") or self.opts.verbose_name_plural.capitalize())
+        title = str(context.get("original") or capfirst(self.opts.verbose_name_plural))
         context = {**self.admin_site.each_context(request), "opts": self.opts, "title": title, **context}
         return TemplateResponse(request, f"notifier/support/{name}.html", context, status=status)
 

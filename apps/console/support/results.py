@@ -16,7 +16,7 @@ from apps.history.ids import time_of
 from apps.history.models import Delivery, DigestItem, Notification
 from apps.intake.models import Refusal
 from apps.recipients.addresses import address_key
-from apps.recipients.models import Block
+from apps.recipients.models import Block, StaffAction
 from notifier.vocabulary import ADDRESSED
 
 
@@ -56,6 +56,8 @@ def results(hits: Sequence[Hit]) -> list[Result]:
         [*(d.version_id for d in deliveries.values()), *(n.version_id for n in unplanned.values())]
     )
     blocks = blocks_of(deliveries.values())
+    done = StaffAction.objects.filter(user_id__in={one.user_id for one in deliveries.values()})
+    resent = set(done.filter(delivery_id__in=deliveries).values_list("delivery_id", flat=True))
 
     rows = []
     for request_id, delivery_id in hits:
@@ -63,7 +65,7 @@ def results(hits: Sequence[Hit]) -> list[Result]:
             template = templates[delivery.version_id]
             event = request_id if request_id != delivery.notification_id else None
             row = Result(
-                verdicts.of_delivery(delivery, blocks[delivery.pk], secret=bool(template.secret_params)),
+                verdicts.of_delivery(delivery, blocks[delivery.pk], template, resent=delivery.pk in resent),
                 time_of(event or delivery.pk),
                 delivery.user_id,
                 template.key,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.utils import dateformat, timezone
 
+from apps.catalog.definition import Definition
 from apps.history.models import Delivery, Digest, Notification
 from apps.intake.models import Refusal
 from apps.recipients.browsing import moment
@@ -104,7 +105,7 @@ def of_block(block: Block) -> tuple[str, str]:
     return f"{deed} on {day(block.created_at)}", next_step
 
 
-def of_delivery(delivery: Delivery, blocks: Sequence[Block], *, secret: bool) -> Verdict:
+def of_delivery(delivery: Delivery, blocks: Sequence[Block], template: Definition, *, resent: bool) -> Verdict:
     """`blocks` are those of its address, lifted or not."""
     status, channel = delivery.status, delivery.channel
     if status in ("sent", "delivered"):
@@ -131,9 +132,15 @@ def of_delivery(delivery: Delivery, blocks: Sequence[Block], *, secret: bool) ->
         "why": delivery.detail,
         "address": _ADDRESS.get(channel, "address"),
         "provide": _PROVIDE.get(channel, "Ask them to add one to their account."),
-        "again": "They can ask for a new one." if secret else "You can resend it.",
+        "again": "It has been resent." if resent else _again(template),
     }
     return Verdict(status, headline.format(**words).strip(), next_step.format(**words))
+
+
+def _again(template: Definition) -> str:
+    if template.secret_params:
+        return "They can ask for a new one."
+    return "Later events will make a new digest." if template.digest else "You can resend it."
 
 
 def _arrived(delivery: Delivery) -> tuple[str, str]:
