@@ -168,7 +168,7 @@ _INDEXES = """
     WHERE indrelid = ANY(%(tables)s::regclass[]) AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid)
 """
 _LARGE = ["notifier_history_notification", "notifier_history_delivery", "notifier_recipients_recipient"]
-_HISTORY = ["notification", "delivery", "event", "tally", "tallychange"]
+_HISTORY = ["notification", "delivery", "event", "tally", "total", "tallychange"]
 
 
 def fill(deliveries: int, recipients: int, *, days: int = 30, days_ago: int = 0, busiest: int = 0) -> None:
@@ -204,7 +204,7 @@ def fill(deliveries: int, recipients: int, *, days: int = 30, days_ago: int = 0,
         _in_parallel(lambda job: sql.run(*job), jobs)
     tallies.fold()
     tables = [*_LARGE, "notifier_recipients_device", "notifier_recipients_reply", "notifier_intake_refusal"]
-    tables += ["notifier_history_event", "notifier_history_tally", "notifier_history_tallychange"]
+    tables += ["notifier_history_event", "notifier_history_tally", "notifier_history_total"]
     _in_parallel(lambda table: sql.run(f"VACUUM ANALYZE {table}"), tables)
 
 

@@ -189,6 +189,7 @@ class Event(TimeOrdered):
 
 
 TALLIED_BY = ("hour", "version_id", "campaign_id", "channel", "status", "reason", "provider")
+TOTALLED_BY = tuple(name for name in TALLIED_BY if name != "campaign_id")
 
 
 class Counted(models.Model):
@@ -228,3 +229,12 @@ class Tally(Counted):
                 fields=["campaign_id"], name="notifier_tally_campaign", condition=models.Q(campaign_id__isnull=False)
             )
         ]
+
+
+class Total(Counted):
+    """Tallies summed over campaigns, of which there may be thousands an hour, since each topic send is one."""
+
+    campaign_id = None  # type: ignore[assignment]
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=TOTALLED_BY, name="notifier_total_once")]

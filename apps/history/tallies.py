@@ -3,27 +3,32 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from django.db.models import Expression, F, Q, Sum
+from django.db.models import F, Q, Sum
 
-from apps.history.models import TALLIED_BY, Tally, TallyChange
+from apps.history.models import TALLIED_BY, TOTALLED_BY, Tally, TallyChange, Total
 from notifier import sql
 
 FOLD_AT_ONCE = 50_000
 
-_KEY = ", ".join(TALLIED_BY)
+
+def _added_to(table: str, fields: Sequence[str]) -> str:
+    key = ", ".join(fields)
+    return f"""
+        INSERT INTO notifier_history_{table} AS known ({key}, deliveries, opened, clicked)
+        SELECT {key}, sum(deliveries), sum(opened), sum(clicked) FROM taken GROUP BY {key}
+        HAVING (sum(deliveries), sum(opened), sum(clicked)) <> (0, 0, 0) ORDER BY {key}
+        ON CONFLICT ({key}) DO UPDATE
+        SET deliveries = known.deliveries + excluded.deliveries, opened = known.opened + excluded.opened,
+            clicked = known.clicked + excluded.clicked
+    """
+
+
 _FOLD = f"""
     WITH taken AS (
         DELETE FROM notifier_history_tallychange WHERE ctid = ANY(ARRAY(
             SELECT ctid FROM notifier_history_tallychange LIMIT {FOLD_AT_ONCE} FOR UPDATE SKIP LOCKED))
         RETURNING *
-    ), folded AS (
-        INSERT INTO notifier_history_tally AS known ({_KEY}, deliveries, opened, clicked)
-        SELECT {_KEY}, sum(deliveries), sum(opened), sum(clicked) FROM taken GROUP BY {_KEY}
-        HAVING (sum(deliveries), sum(opened), sum(clicked)) <> (0, 0, 0) ORDER BY {_KEY}
-        ON CONFLICT ({_KEY}) DO UPDATE
-        SET deliveries = known.deliveries + excluded.deliveries, opened = known.opened + excluded.opened,
-            clicked = known.clicked + excluded.clicked
-    )
+    ), tallied AS ({_added_to("tally", TALLIED_BY)}), totalled AS ({_added_to("total", TOTALLED_BY)})
     SELECT count(*) FROM taken
 """
 
@@ -42,13 +47,13 @@ def fold() -> None:
         pass
 
 
-def count(where: Q, *by: str | Expression) -> dict[tuple[Any, ...], Counts]:
+def count(where: Q, *by: str) -> dict[tuple[Any, ...], Counts]:
     """Counts of the deliveries that match, for each value of `by`. Both speak of the fields in TALLIED_BY."""
-    groups = {f"by{index}": F(field) if isinstance(field, str) else field for index, field in enumerate(by)}
+    groups = {f"by{index}": F(field) for index, field in enumerate(by)}
     sums = {f"all_{name}": Sum(name) for name in Counts._fields}
     folded, unfolded = (
         model.objects.filter(where).values(**groups).annotate(**sums).values_list(*groups, *sums)
-        for model in (Tally, TallyChange)
+        for model in (Tally if "campaign_id" in {*by, *where.referenced_base_fields} else Total, TallyChange)
     )
     found: dict[tuple[Any, ...], Counts] = {}
     # One statement, so that a fold between two could not count a change twice or miss it.

@@ -23,7 +23,7 @@ def explain(body: Any) -> Explanation:
     if isinstance(body, Mapping):
         body = {name: value for name, value in body.items() if name not in ("event_id", "scheduled_for")}
     with sql.batch():
-        [answer] = accept([body])
+        [answer] = accept([body], record_refusals=False)
         if not isinstance(answer, Accepted):
             raise answer
         outlooks = _follow(answer.id)

@@ -67,7 +67,7 @@ def _drop(bench: Bench) -> list[str]:
         raise BenchmarkFailed("An unfinished delivery was dropped.")
     return [
         f"{before[0] - after[0]:,} deliveries and their notifications were dropped in {seconds:.0f} s",
-        f"their tables shrank from {before[1] / 1e6:,.0f} MB to {after[1] / 1e6:,.0f}, sparing a day with unfinished work",
+        f"their tables shrank from {before[1] / 1e6:,.0f} MB to {after[1] / 1e6:,.0f}; one day had unfinished work",
         f"login codes beside {CODES_A_SECOND * PUSHES_A_CODE:,} pushes a second, before: {calm}",
         f"and while dropping: {busy}",
     ]
