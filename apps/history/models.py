@@ -234,7 +234,7 @@ class Tally(Counted):
 class Total(Counted):
     """Tallies summed over campaigns, of which there may be thousands an hour, since each topic send is one."""
 
-    campaign_id = None  # type: ignore[assignment]
+    campaign_id = None
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=TOTALLED_BY, name="notifier_total_once")]

@@ -19,7 +19,7 @@ from apps.console.dashboard.traffic import Rate, traffic
 from apps.delivery import admin as dead_letter_admin
 from apps.delivery import backlog, breakers, dead_letters, replay
 from apps.delivery.models import DeadLetter, Pause, Waiting
-from apps.history.models import Delivery, Tally
+from apps.history.models import Delivery, Total
 from notifier import notify
 from notifier.redis_link import link
 from tests.browser import sign_in
@@ -35,7 +35,7 @@ def fresh_breakers():
 
 
 def tally(template, channel, provider, status, deliveries, opened=0, ago=timedelta()):
-    Tally.objects.create(
+    Total.objects.create(
         hour=(timezone.now() - ago).replace(minute=0, second=0, microsecond=0),
         version_id=Template.objects.get(key=template).live_id,
         channel=channel,
