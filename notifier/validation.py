@@ -31,7 +31,12 @@ _MESSAGES = {
 Text = Annotated[str, StringConstraints(pattern=_NO_NUL)]
 """Any string that Postgres can store."""
 Name = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=_NO_NUL)]
-Id = Annotated[Name, BeforeValidator(lambda value: str(value) if type(value) in (int, UUID) else value)]
+Id = Annotated[
+    Name,
+    BeforeValidator(
+        lambda value: str(value) if type(value) in (int, UUID) else value, json_schema_input_type=Name | int
+    ),
+]
 """An identifier that a caller chose. Primary keys are often numbers or UUIDs, which stand for their text."""
 
 

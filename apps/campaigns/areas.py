@@ -30,7 +30,8 @@ Ring = list[list[float]]
 """Of [lng, lat], as in GeoJSON."""
 Ranges = tuple[tuple[int, int], ...]
 
-_GEOJSON = ("type", "coordinates", "geometry", "geometries", "features", "properties", "bbox", "crs", "id", "name")
+MEMBERS = ("type", "coordinates", "geometry", "geometries", "features", "properties", "bbox", "crs", "id", "name")
+"""Those that a GeoJSON object may have."""
 # Postgres takes a point to be on an edge within a tolerance of 1e-6, which in degrees is 100 m beside a 100 m edge.
 _SCALE = 10**7
 _IN_CIRCLE = """
@@ -79,11 +80,12 @@ class Area(Input):
     def _flatten(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        data = {name: value for name, value in data.items() if value is not None}
+        known = (*cls.model_fields, *MEMBERS)
+        data = {name: value for name, value in data.items() if value is not None or name not in known}
         if "type" not in data:
             return data
         polygons = _checked(_polygons_in(data))
-        rest = {name: value for name, value in data.items() if name not in _GEOJSON}
+        rest = {name: value for name, value in data.items() if name not in MEMBERS}
         if len(polygons) == 1:
             return rest | {"type": "Polygon", "coordinates": polygons[0]}
         return rest | {"type": "MultiPolygon", "coordinates": polygons}
@@ -173,6 +175,8 @@ def _ring(positions: list[Any]) -> Ring:
 
 def _position(position: Any) -> list[float]:
     match position:
+        case [bool(), *_] | [_, bool(), *_]:
+            pass
         case [int() | float() as lng, int() | float() as lat, *_] if -360 <= lng <= 360 and -90 <= lat <= 90:
             return [round(float(lng), 7), round(float(lat), 7)]
     raise ValueError("A point is [longitude, latitude], in that order and in degrees.")

@@ -20,7 +20,7 @@ Excluded = Annotated[list[Id], Field(max_length=MAX_EXCLUDED)]
 
 class Variant(Input):
     template_id: Name
-    weight: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+    weight: Annotated[int, Field(ge=1, le=1_000_000, strict=True)] = 1
 
 
 class Repeat(Input):
@@ -47,7 +47,7 @@ class Plan(Sendable):
     local_time: Annotated[NaiveDatetime, AfterValidator(_local)] | None = None
     """When to send, on each recipient's own clock."""
     repeat: Repeat | None = None
-    rate: Annotated[float, Field(ge=0.001, le=1_000_000)] | None = None
+    rate: Annotated[float, Field(ge=0.001, le=1_000_000, strict=True)] | None = None
     """People a second."""
 
     @model_validator(mode="after")

@@ -1,3 +1,6 @@
+from dataclasses import dataclass
+from typing import Literal
+
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -38,13 +41,18 @@ class ActionView(ApiView):
         return Response(results.describe(ACTIONS[action](drafting.find(campaign_id).pk)))
 
 
+@dataclass
+class TopicReceipt:
+    campaign_id: str
+    status: Literal["accepted"] = "accepted"
+
+
 class TopicSendView(ApiView):
     scopes = ("send",)
 
     def post(self, request: Request, key: str) -> Response:
         accepted = topic_sends.accept(key, json_body(request))
-        answer = {"campaign_id": accepted.id, "status": "accepted"}
-        return Response(answer, status=202, headers=_REPLAYED if accepted.replayed else None)
+        return Response(TopicReceipt(accepted.id), status=202, headers=_REPLAYED if accepted.replayed else None)
 
 
 class CancelView(ApiView):

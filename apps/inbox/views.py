@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -7,6 +9,7 @@ from apps.recipients.hosted.form import optional_categories
 from apps.recipients.views import PageQuery
 from notifier.api import UserView
 from notifier.validation import parse
+from notifier.vocabulary import Channel
 
 
 class ListQuery(PageQuery):
@@ -19,11 +22,25 @@ class ListView(UserView):
         return Response(reading.listing(self.user_id, query.cursor, query.limit, query.archived))
 
 
+@dataclass
+class Switch:
+    key: str
+    name: str
+    channels: dict[Channel, bool]
+
+
+@dataclass
+class Switches:
+    user_id: str
+    categories: list[Switch]
+    opted_out: bool
+
+
 class SwitchesView(UserView):
     def get(self, request: Request) -> Response:
         stored = preferences.describe(profiles.find(self.user_id))
         categories = [
-            {"key": one.key, "name": one.name, "channels": one.defaults | stored["categories"].get(one.key, {})}
+            Switch(one.key, one.name, one.defaults | stored["categories"].get(one.key, {}))
             for one in optional_categories()
         ]
-        return Response({"user_id": self.user_id, "categories": categories, "opted_out": stored["opted_out"]})
+        return Response(Switches(self.user_id, categories, stored["opted_out"]))

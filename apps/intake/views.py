@@ -1,5 +1,6 @@
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -7,7 +8,7 @@ from rest_framework.response import Response
 from apps.history.views import list_notifications
 from apps.intake.accepting import Answer, accept
 from apps.intake.explaining import explain
-from apps.intake.requests import MAX_BATCH, Batch
+from apps.intake.requests import MAX_BATCH, Batch, SendRequest
 from notifier.api import ApiView, json_body, problem_for, require_scope
 from notifier.errors import Problem, TooLarge
 from notifier.results import Accepted
@@ -25,8 +26,15 @@ def _authorise(request: Request, bodies: Sequence[Any]) -> None:
         require_scope(request, "users", purpose="the field `recipient`")
 
 
-def _receipt(accepted: Accepted) -> dict[str, Any]:
-    return {"notification_id": accepted.id, "status": "accepted"}
+@dataclass
+class Receipt:
+    notification_id: str
+    status: Literal["accepted"] = "accepted"
+
+
+@dataclass
+class BatchReceipt(Receipt):
+    replayed: bool = False
 
 
 class NotificationsView(ApiView):
@@ -41,7 +49,7 @@ class NotificationsView(ApiView):
         if not isinstance(answer, Accepted):
             raise answer
         headers = {"Idempotent-Replayed": "true"} if answer.replayed else None
-        return Response(_receipt(answer), status=202, headers=headers)
+        return Response(Receipt(answer.id), status=202, headers=headers)
 
 
 class BatchView(ApiView):
@@ -52,7 +60,7 @@ class BatchView(ApiView):
         if len(bodies) > MAX_BATCH:
             raise TooLarge(Problem("notifications", f"A batch may hold {MAX_BATCH:,} at most."))
         results = [
-            {**_receipt(answer), "replayed": answer.replayed} if isinstance(answer, Accepted) else problem_for(answer)
+            BatchReceipt(answer.id, replayed=answer.replayed) if isinstance(answer, Accepted) else problem_for(answer)
             for answer in _accept(request, bodies)
         ]
         return Response({"results": results})
@@ -63,4 +71,5 @@ class ExplainView(ApiView):
 
     def post(self, request: Request) -> Response:
         _authorise(request, [body := json_body(request)])
+        parse(SendRequest, body)  # `explain` drops some fields unread.
         return Response(explain(body))

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Any, Literal, cast
 from uuid import UUID
 
@@ -65,6 +66,11 @@ class Acknowledgement(Input):
     event: Literal["delivered", "opened"]
 
 
+@dataclass
+class Acknowledged:
+    status: Literal["accepted"] = "accepted"
+
+
 class AcknowledgeView(UserView):
     def post(self, request: Request) -> Response:
         word = parse(Acknowledgement, json_body(request))
@@ -72,7 +78,12 @@ class AcknowledgeView(UserView):
         if not (channel := own.values_list("channel", flat=True).first()):
             raise NotFound("This person has no push or in-app message with this delivery_id.")
         parcels.receive(None, cast(Channel, channel), [Receipt(News(word.event), str(word.delivery_id))])
-        return Response({"status": "accepted"}, status=202)
+        return Response(Acknowledged(), status=202)
+
+
+@dataclass
+class Unread:
+    unread: int
 
 
 class MarkView(UserView):
@@ -80,7 +91,7 @@ class MarkView(UserView):
 
     def post(self, request: Request, mark: str) -> Response:
         selection = parse(marking.Selection, json_body(request))
-        return Response({"unread": marking.mark(self.user_id, mark, selection, on_seen=_opened)})
+        return Response(Unread(marking.mark(self.user_id, mark, selection, on_seen=_opened)))
 
 
 def _opened(delivery_ids: list[str]) -> None:
