@@ -8,17 +8,18 @@ from typing import Any
 from uuid import UUID
 
 from django.db import OperationalError, transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from psycopg.errors import LockNotAvailable
 
 from apps.campaigns.models import Campaign
 from apps.delivery.models import DeadLetter, Waiting
 from apps.history import partitions
 from apps.history.ids import first_id_at
-from apps.history.models import Delivery, Digest, Tally
+from apps.history.models import Delivery, Digest, Notification, Tally
 from apps.inbox import removing
 from apps.intake.models import Refusal
-from apps.recipients.models import Reply
+from apps.operations.webhooks.models import WebhookFailure
+from apps.recipients.models import Block, ConsentChange, ErasedAddress, FormerAddress, Reply, StaffAction
 from notifier import sql
 from notifier.conf import conf
 
@@ -89,9 +90,21 @@ def purge(now: datetime) -> None:
     _repeat(lambda: next(emptying, None) is not None)
     _delete(Refusal.objects.filter(pk__lt=cutoff))
     _delete(Reply.objects.filter(created_at__lt=moment))
+    _delete(WebhookFailure.objects.filter(at__lt=moment))
+    # An opt-out or a lifted block is part of the consent history, which stays.
+    on_messages = StaffAction.objects.filter(created_at__lt=moment, notification_id__isnull=False)
+    _delete(on_messages.filter(~Exists(Notification.objects.filter(pk=OuterRef("notification_id")))))
+    # Erasure finds by these what else is stored under a former address.
+    unused = [_nothing_under(model, "address_key") for model in (Block, ConsentChange, Reply, StaffAction)]
+    _delete(FormerAddress.objects.filter(*unused, ended_at__lt=moment))
+    _delete(ErasedAddress.objects.filter(_nothing_under(Block, "digest"), erased_at__lt=moment))
     ended = Campaign.objects.filter(pk__lt=cutoff, ended_at__lt=moment).exclude(topic="")
     _delete(Tally.objects.filter(campaign_id__in=ended.values("pk")))
     _delete(ended.exclude(pk__in=Waiting.objects.filter(pk__lt=cutoff).values("pk")))
+
+
+def _nothing_under(model: type[Model], field: str) -> Q:
+    return ~Q(Exists(model._default_manager.filter(address_key=OuterRef(field))))
 
 
 def drop_deliveries(moment: datetime) -> None:

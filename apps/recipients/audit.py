@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from apps.recipients import erased
 from apps.recipients.models import Block, ConsentChange, Recipient
 from notifier.vocabulary import CHANNEL_NAMES
 
@@ -49,11 +50,11 @@ def record_preferences(
 
 
 def record_blocks(changed: Iterable[tuple[str, str]], source: str, *, blocked: bool) -> None:
-    """Takes address keys with their reasons. A bounce is nobody's wish, and is left out."""
+    """Takes address keys with their reasons. Left out are a bounce, which is nobody's wish, and erased addresses."""
     ConsentChange.objects.bulk_create(
         ConsentChange(address_key=key, setting=f"blocks.{reason}", before=not blocked, after=blocked, source=source)
         for key, reason in changed
-        if reason != Block.Reason.BOUNCED
+        if reason != Block.Reason.BOUNCED and not key.startswith(erased.PREFIX)
     )
 
 

@@ -1,12 +1,12 @@
 """Stops using addresses that are dead, or whose owners have had enough."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.utils import timezone
 
-from apps.recipients import audit
+from apps.recipients import audit, erased
 from apps.recipients.addresses import address_key
 from apps.recipients.models import Block, Device
 from notifier import sql
@@ -44,11 +44,14 @@ def block(addresses: Sequence[DeadAddress], source: str = audit.PROVIDER) -> Non
     """Disable devices, and block email addresses and phone numbers."""
     if tokens := {dead.address: dead.at for dead in addresses if dead.channel == "push"}:
         sql.run(_DISABLE, {"tokens": list(tokens), "dead_at": sql.as_json(tokens)})
-    latest = {
-        (address_key(dead.address), dead.reason): replace(dead, address=address_key(dead.address))
-        for dead in sorted(addresses, key=lambda dead: dead.at)
-        if dead.channel != "push"
-    }
+    addressed = sorted((dead for dead in addresses if dead.channel != "push"), key=lambda dead: dead.at)
+    filed = erased.filed_under({address_key(dead.address) for dead in addressed})
+    latest = {}
+    for dead in addressed:
+        key = filed[address_key(dead.address)]
+        latest[key, dead.reason] = replace(
+            dead, address=key, detail="" if key.startswith(erased.PREFIX) else dead.detail
+        )
     if latest:
         with transaction.atomic(savepoint=False):
             new = sql.run(_BLOCK, {"rows": sql.as_json([latest[key] for key in sorted(latest)])})
@@ -59,19 +62,35 @@ def undo(addresses: Sequence[DeadAddress]) -> None:
     """Take back what `block` did, as if it had not happened."""
     if addresses:
         Device.objects.filter(token__in=[dead.address for dead in addresses]).update(disabled_at=None)
-        keys = [address_key(dead.address) for dead in addresses]
-        Block.objects.filter(address_key__in=keys, reason=Block.Reason.BOUNCED).delete()
+        names = _names({address_key(dead.address) for dead in addresses})
+        Block.objects.filter(address_key__in=names, reason=Block.Reason.BOUNCED).delete()
 
 
 @transaction.atomic
 def lift(address: str, *reasons: str, source: str = audit.PYTHON) -> None:
-    standing = Block.objects.filter(address_key=address_key(address), reason__in=reasons, lifted_at=None)
-    lifted = standing.select_for_update().order_by("reason").values_list("address_key", "reason")
-    audit.record_blocks(lifted, source, blocked=False)
-    now = timezone.now()
+    key, now = address_key(address), timezone.now()
+    filed = erased.filed_under([key])[key]
+    standing = Block.objects.filter(address_key__in=_names([key]), reason__in=reasons, lifted_at=None)
+    lifted = set(standing.select_for_update().order_by("reason").values_list("reason", flat=True))
+    audit.record_blocks([(filed, reason) for reason in sorted(lifted)], source, blocked=False)
+    standing.update(lifted_at=now)
     Block.objects.bulk_create(
-        [Block(address_key=address_key(address), reason=reason, lifted_at=now) for reason in sorted(reasons)],
+        [Block(address_key=filed, reason=reason, lifted_at=now) for reason in sorted(reasons)],
         update_conflicts=True,
         unique_fields=["address_key", "reason"],
         update_fields=["lifted_at"],
     )
+
+
+def of(keys: Collection[str]) -> list[Block]:
+    """The blocks of these addresses, lifted or not, oldest first. They are for reading: a hash becomes its address."""
+    names = _names(keys)
+    found = list(Block.objects.filter(address_key__in=names).order_by("created_at"))
+    for one in found:
+        one.address_key = names[one.address_key]
+    return found
+
+
+def _names(keys: Collection[str]) -> dict[str, str]:
+    """All that the blocks of these addresses may be stored under, each with its address."""
+    return {key: key for key in keys} | {digest: key for key, digest in erased.hidden(keys).items()}

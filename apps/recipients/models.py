@@ -107,6 +107,26 @@ class Block(models.Model):
         return f"{self.address_key} {self.get_reason_display()}"
 
 
+class KeptOptOuts(models.Model):
+    """What an erased person had said no to, until somebody is created with their user id."""
+
+    digest = models.TextField(primary_key=True, db_collation="C", help_text="The keyed hash of their user id.")
+    preferences = models.JSONField()
+
+    class Meta:
+        default_permissions = ()
+
+
+class ErasedAddress(models.Model):
+    """An address whose blocks are stored under its keyed hash."""
+
+    digest = models.TextField(primary_key=True, db_collation="C")
+    erased_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        default_permissions = ()
+
+
 class Reply(models.Model):
     """A text that somebody sent to our number."""
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from apps.catalog.builtin import channel_defaults
+from apps.recipients import erased
 from apps.recipients.addresses import address_key
 from notifier import sql
 from notifier.vocabulary import ADDRESSED, INBOX, Channel, Platform
@@ -79,12 +80,18 @@ _PEOPLE = """
         WHERE %(devices)s AND user_id = wanted.user_id AND disabled_at IS NULL OFFSET 0
     ) device ON true
 """
-_RULES = """
+# Nothing is hashed until somebody has been erased.
+_RULES = f"""
     SELECT (SELECT json_agg(json_build_array(key, kind, defaults, caps)) FROM notifier_catalog_category)::text,
-           (SELECT json_agg(json_build_array(block.address_key, block.reason, date_part('epoch', block.created_at)))
+           (SELECT json_agg(json_build_array(wanted.key, block.reason, date_part('epoch', block.created_at)))
             FROM json_array_elements_text(%(keys)s::json) AS wanted(key)
             CROSS JOIN LATERAL (
-                SELECT * FROM notifier_recipients_block WHERE address_key = wanted.key AND lifted_at IS NULL OFFSET 0
+                SELECT * FROM notifier_recipients_block WHERE address_key = wanted.key AND lifted_at IS NULL
+                UNION ALL
+                SELECT * FROM notifier_recipients_block
+                WHERE (SELECT min(digest) FROM notifier_recipients_erasedaddress) IS NOT NULL
+                  AND address_key = {erased.HASH("wanted.key")} AND lifted_at IS NULL
+                OFFSET 0
             ) block
            )::text
 """
@@ -99,7 +106,8 @@ def load(user_ids: Iterable[str], channels: Iterable[Channel], other_addresses: 
             person = people[row[0]] = Person(*row[:6], orjson.loads(row[6]), orjson.loads(row[7]), [])  # type: ignore[call-arg]
         if row[8]:
             person.devices.append(Address(row[8], row[9], row[10] and orjson.loads(row[10])))
-    people.update((user_id, Person(user_id)) for user_id in wanted - people.keys())
+    kept = erased.opt_outs(unknown := wanted - people.keys())
+    people.update((user_id, Person(user_id, preferences=kept.get(user_id, {}))) for user_id in unknown)
 
     keys = {address_key(address) for address in other_addresses}
     for channel in channels & ADDRESSED:

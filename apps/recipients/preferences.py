@@ -8,7 +8,7 @@ from django.db import transaction
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from apps.catalog.models import Category, TemplateName
-from apps.recipients import audit
+from apps.recipients import audit, erased
 from apps.recipients.models import Recipient
 from notifier.errors import Invalid, Problem
 from notifier.validation import Input, Name
@@ -65,7 +65,14 @@ def _template_keys(names: list[str], muted: Collection[str]) -> list[str]:
 
 def locked(user_id: str) -> Recipient:
     """The recipient, created if need be, whom nobody else can change until this transaction ends."""
-    return Recipient.objects.select_for_update(no_key=True).get_or_create(pk=user_id)[0]
+    return _lock(user_id)[0]
+
+
+def _lock(user_id: str) -> tuple[Recipient, bool]:
+    recipient, created = Recipient.objects.select_for_update(no_key=True).get_or_create(pk=user_id)
+    if created:
+        recipient.refresh_from_db()  # A trigger may have given back the opt-outs of somebody who was erased.
+    return recipient, created
 
 
 @transaction.atomic
@@ -82,6 +89,18 @@ def change(user_id: str, choices: Choices, source: str = audit.PYTHON, origin: s
         recipient.preferences = after
         recipient.save(update_fields=["preferences"])
         audit.record_preferences(user_id, before, after, source, origin)
+    return recipient
+
+
+@transaction.atomic
+def unsubscribe(user_id: str, category: str, channel: str, source: str, origin: str) -> Recipient:
+    """Somebody who has been erased stays so. Their row exists for a moment, so that nobody else can create it."""
+    off = {"categories": {category: {channel: False}}}
+    recipient, created = _lock(user_id)
+    if not created:
+        return change(user_id, Choices.model_validate(off), source, origin)
+    recipient.preferences = _merge(recipient.preferences, off)
+    erased.remove(recipient)
     return recipient
 
 

@@ -9,7 +9,7 @@ import orjson
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from apps.recipients.addresses import Email, Locale, Phone, Timezone, address_key
-from apps.recipients.models import Recipient
+from apps.recipients.models import FormerAddress, Recipient
 from notifier import sql
 from notifier.errors import NotFound
 from notifier.validation import Id, Input, Text, limited_json, parse, plain
@@ -132,6 +132,12 @@ def find(user_id: str) -> Recipient:
         return Recipient.objects.get(pk=user_id)
     except Recipient.DoesNotExist:
         raise NotFound("No recipient has this user_id.") from None
+
+
+def address_keys(user_id: str) -> set[str]:
+    """Present and former."""
+    present = Recipient.objects.filter(pk=user_id).values_list("email_key", "phone").first() or ()
+    return {*present, *FormerAddress.objects.filter(user_id=user_id).values_list("address_key", flat=True)} - {""}
 
 
 def describe(recipient: Recipient) -> dict[str, Any]:

@@ -8,12 +8,16 @@ from django.utils import timezone
 
 import notifier
 from apps.campaigns.models import Campaign
+from apps.console.support import actions
 from apps.delivery import pauses
 from apps.delivery.models import DeadLetter, Waiting
 from apps.history import partitions
 from apps.history.models import Attachment, Delivery, Digest, DigestItem, Event, Notification
 from apps.inbox.models import Item
-from apps.operations import retention
+from apps.operations import erasure, retention
+from apps.operations.webhooks.models import WebhookEndpoint, WebhookFailure
+from apps.recipients import blocks, replies
+from apps.recipients.models import ErasedAddress, FormerAddress, Recipient, StaffAction
 from notifier import notify, sql
 from tests.pipeline import person, results
 from tests.respect import later
@@ -108,3 +112,25 @@ def test_a_partition_is_emptied_even_while_its_table_is_in_use(pipeline, ago, po
         assert sql.run(f"SELECT pg_relation_size('{name}')") == [(0,)]
     retention.purge(timezone.now())
     assert old_partitions() == []
+
+
+def test_old_records_go_unless_consent_or_erasure_needs_them(catalog):
+    by, hook = actions.Signature("support", "Asked"), WebhookEndpoint.objects.create(name="Shop", events=[])
+    WebhookFailure.objects.create(endpoint=hook, detail="It answered HTTP 500.")
+    stopped = [person(number)["sms"] for number in (1, 2)]
+    for number in stopped:
+        replies.receive("text", number, number, "STOP")
+    notifier.set_recipient("u1", email=None, phone=None)
+    actions.cancel(Notification.objects.get(pk=notify("receipt", "u1", {"ref": 1}).id), by)
+    actions.opt_out(Recipient.objects.get(pk="u1"), None, "", by)
+    erasure.erase("u2")
+
+    def counts():
+        return [model.objects.count() for model in (WebhookFailure, StaffAction, FormerAddress, ErasedAddress)]
+
+    retention.purge(timezone.now() + timedelta(89))
+    assert counts() == [1, 2, 2, 2]
+    retention.purge(timezone.now() + timedelta(92))
+    assert counts() == [0, 1, 1, 1]
+    assert (StaffAction.objects.get().kind, FormerAddress.objects.get().address_key) == ("opt_out", stopped[0])
+    assert [block.reason for block in blocks.of([stopped[1]])] == ["stop"]

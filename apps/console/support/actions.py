@@ -9,7 +9,7 @@ from django.db import transaction
 from apps.catalog import versions
 from apps.catalog.models import Category
 from apps.history.models import Delivery, Notification
-from apps.recipients import blocks, preferences
+from apps.recipients import blocks, erased, preferences
 from apps.recipients.models import Block, Recipient, StaffAction
 from notifier.errors import NotifierError
 from notifier.results import Accepted
@@ -137,4 +137,5 @@ def lift(block: Block, by: Signature) -> StaffAction:
     if not Block.objects.select_for_update().filter(pk=block.pk, lifted_at=None):
         raise Declined("It has already been lifted.")
     blocks.lift(block.address_key, Block.Reason.BOUNCED)
-    return _audit(Kind.LIFT, by, f"{block.address_key} may be used again.", address_key=block.address_key)
+    address = "The address" if block.address_key.startswith(erased.PREFIX) else block.address_key
+    return _audit(Kind.LIFT, by, f"{address} may be used again.", address_key=block.address_key)

@@ -18,7 +18,8 @@ from apps.console.support.timeline import ACTIONS_SHOWN, timeline
 from apps.delivery.models import Waiting
 from apps.history.filters import Filters
 from apps.history.models import Delivery, Notification
-from apps.recipients import audit, preferences
+from apps.recipients import audit, erased, preferences
+from apps.recipients.blocks import of as blocks_at
 from apps.recipients.browsing import moment
 from apps.recipients.models import Block, Device, FormerAddress, Recipient, Reply, StaffAction, Subscriber
 from notifier.vocabulary import CHANNEL_NAMES, CHANNELS
@@ -39,10 +40,11 @@ def _in_words(blocks: Iterable[Block]) -> list[tuple[Block, str, str]]:
 
 
 def of_addresses(keys: Collection[str], user_id: str | None = None) -> dict[str, Any]:
-    done = Q(address_key__in=keys) | Q(user_id=user_id) if user_id else Q(address_key__in=keys)
+    done = Q(address_key__in=[*keys, *erased.hidden(keys).values()])
+    done |= Q(user_id=user_id) if user_id else Q()
     # By time and not by id, whose index Postgres might walk from end to end.
     return {
-        "blocks": _in_words(Block.objects.filter(address_key__in=keys).order_by("created_at")),
+        "blocks": _in_words(blocks_at(keys)),
         "replies": Reply.objects.filter(address_key__in=keys).order_by("-created_at")[:REPLIES_SHOWN],
         "actions": StaffAction.objects.filter(done).order_by("-created_at")[:ACTIONS_SHOWN],
     }

@@ -16,6 +16,7 @@ from apps.history.ids import time_of
 from apps.history.models import Delivery, DigestItem, Notification
 from apps.intake.models import Refusal
 from apps.recipients.addresses import address_key
+from apps.recipients.blocks import of as blocks_at
 from apps.recipients.models import Block, StaffAction
 from notifier.vocabulary import ADDRESSED
 
@@ -41,7 +42,7 @@ def blocks_of(deliveries: Iterable[Delivery]) -> dict[UUID, list[Block]]:
     """Those of each one's address, lifted or not."""
     keys = {one.pk: address_key(one.address) if one.channel in ADDRESSED else "" for one in deliveries}
     blocks = defaultdict(list)
-    for block in Block.objects.filter(address_key__in=set(keys.values()) - {""}).order_by("pk"):
+    for block in blocks_at(set(keys.values()) - {""}):
         blocks[block.address_key].append(block)
     return {id_: blocks[key] for id_, key in keys.items()}
 

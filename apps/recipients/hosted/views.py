@@ -9,7 +9,7 @@ from django.utils.decorators import method_decorator
 from django.views import View
 from django.views.decorators.csrf import csrf_exempt
 
-from apps.recipients import audit, links, preferences
+from apps.recipients import audit, erased, links, preferences
 from apps.recipients.hosted import throttle
 from apps.recipients.hosted.form import PreferencesForm, optional_categories
 from apps.recipients.hosted.wording import Words, category_name, words_for
@@ -52,7 +52,7 @@ class Page(View):
         """The person whom a link names, who need not be stored."""
         if user_id is None:
             raise RefusedError(429 if throttle.too_often(self.request, None) else 404)
-        recipient = Recipient.objects.filter(pk=user_id).first() or Recipient(pk=user_id)
+        recipient = Recipient.objects.filter(pk=user_id).first() or erased.stand_in(user_id)
         self.locale = recipient.locale
         if limited and throttle.too_often(self.request, user_id):
             raise RefusedError(429)
@@ -84,8 +84,7 @@ class UnsubscribePage(Page):
             raise RefusedError(404)
         if confirmed:
             source = audit.UNSUBSCRIBE_PAGE if "button" in self.request.GET else audit.ONE_CLICK
-            choices = preferences.Choices.model_validate({"categories": {key: {channel: False}}})
-            recipient = preferences.change(recipient.pk, choices, source, origin)
+            recipient = preferences.unsubscribe(recipient.pk, key, channel, source, origin)
         done = preferences.chosen(recipient, key, channel) is False
         return self.show(
             "unsubscribe",
