@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Callable, Mapping
 from functools import cache
 from http import HTTPStatus
@@ -23,14 +24,22 @@ from rest_framework.response import Response
 from rest_framework.views import APIView, set_rollback
 
 from notifier import origins
-from notifier.errors import Conflict, Invalid, NotFound, NotifierError, Problem, TooLarge
+from notifier.errors import Conflict, Invalid, NotFound, NotifierError, Problem, TooLarge, Unavailable
 
 logger = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 PROBLEM_JSON = "application/problem+json"
 AUTHENTICATION = ("apps.recipients.tokens.UserToken", "apps.intake.keys.BearerKey")
-_STATUS = ((TooLarge, 413), (Invalid, 422), (Conflict, 409), (NotFound, 404))
+_STATUS = ((TooLarge, 413), (Invalid, 422), (Conflict, 409), (NotFound, 404), (Unavailable, 503))
+
+
+class TooFast(exceptions.APIException):
+    status_code = 429
+
+    def __init__(self, detail: str, wait: float) -> None:
+        super().__init__(detail)
+        self.wait = wait
 
 
 def problem(status: int, detail: str) -> dict[str, Any]:
@@ -52,10 +61,14 @@ def _handle(error: Exception, context: Mapping[str, Any]) -> Response | None:
     headers = {}
     if isinstance(error, NotifierError):
         body = problem_for(error)
+        if isinstance(error, Unavailable):
+            headers["Retry-After"] = "1"
     elif isinstance(error, exceptions.APIException):
         body = problem(error.status_code, str(error.detail))
         if error.status_code == 401:
             headers["WWW-Authenticate"] = "Bearer"
+        elif isinstance(error, TooFast):
+            headers["Retry-After"] = str(math.ceil(error.wait))
     elif isinstance(error, TooManyFieldsSent):
         body = problem(413, "The query string has too many fields.")
     elif isinstance(error, OperationalError | InterfaceError):

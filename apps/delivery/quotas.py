@@ -1,4 +1,4 @@
-"""A provider's `rate`, and its requests to wait, shared by all workers through Redis."""
+"""A provider's `rate` and its requests to wait, and an API key's rate, shared by all processes through Redis."""
 
 import time
 from contextlib import suppress
@@ -32,6 +32,21 @@ class Allowance(NamedTuple):
     """If that is fewer than were asked for: the seconds until it is worth asking again."""
 
 
+def _draw(bucket: str, wanted: int, *, rate: float, size: float, first: float, floor: float = 0) -> tuple[int, float]:
+    """How many tokens were taken, and how many are left above the floor. A new bucket holds `first`."""
+    taken, left = link().eval(_TAKE, 1, bucket, str([rate, size, floor, first, wanted]))
+    return int(taken), float(left)
+
+
+def admit(caller: str, rate: int) -> Allowance:
+    """One request, of which a second's worth may come at once. Accepting needs only Postgres, so no Redis means yes."""
+    try:
+        taken, left = _draw(key(f"callers:{caller}"), 1, rate=rate, size=rate, first=rate)
+    except RedisError:
+        return Allowance(1)
+    return Allowance(taken, 0 if taken else (1 - left) / rate)
+
+
 class Quota:
     def __init__(self, provider: str, rate: float | None) -> None:
         self._bucket, self._hold = key(f"{provider}:quota"), key(f"{provider}:hold")
@@ -48,12 +63,12 @@ class Quota:
         floor = {"critical": 0, "high": share}.get(priority, 2 * share)
         size = 2 * share + max(1.5, rate * 0.2)
         try:
-            taken, left = link().eval(_TAKE, 1, self._bucket, str([rate, size, floor, 2 * share + 1, wanted]))
+            taken, left = _draw(self._bucket, wanted, rate=rate, size=size, first=2 * share + 1, floor=floor)
         except RedisError:
             # Nobody knows what the other workers are sending.
             return Allowance(wanted) if critical else Allowance(0, REST)
-        needed = min(wanted - int(taken), max(1, rate * GATHER_FOR))
-        return Allowance(int(taken), max(needed - float(left), 0) / rate if needed else 0)
+        needed = min(wanted - taken, max(1, rate * GATHER_FOR))
+        return Allowance(taken, max(needed - left, 0) / rate if needed else 0)
 
     def hold(self, seconds: float) -> None:
         """The provider told us to wait."""

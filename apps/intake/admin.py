@@ -26,18 +26,22 @@ class ApiKeyForm(forms.ModelForm[ApiKey]):
 
     class Meta:
         model = ApiKey
-        fields = ("name", "scopes")
+        fields = ("name", "scopes", "rate")
 
 
 @admin.register(ApiKey)
 class ApiKeyAdmin(ModelAdmin):
     form = ApiKeyForm
-    list_display = ("__str__", "allowed", "created", "status")
+    list_display = ("__str__", "allowed", "limit", "created", "status")
     actions = ("revoke",)
 
     @admin.display(description="Scopes")
     def allowed(self, key: ApiKey) -> str:
         return ", ".join(key.scopes)
+
+    @admin.display(description="Rate limit", ordering="rate")
+    def limit(self, key: ApiKey) -> str:
+        return f"{key.rate:,} a second" if key.rate else "None"
 
     @admin.display(ordering="created_at")
     def created(self, key: ApiKey) -> str:
@@ -47,7 +51,7 @@ class ApiKeyAdmin(ModelAdmin):
         return f"Revoked on {moment(key.revoked_at)}" if key.revoked_at else "Active"
 
     def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> tuple[str, ...]:
-        return ("name", "scopes" if obj is None or self.has_change_permission(request, obj) else "allowed")
+        return ("name", "scopes" if obj is None or self.has_change_permission(request, obj) else "allowed", "rate")
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         context.update(show_save_and_continue=False, show_save_and_add_another=False)
@@ -67,7 +71,7 @@ class ApiKeyAdmin(ModelAdmin):
             obj.save()
         else:
             obj.shown_once = keys.new_key()
-            obj.pk = keys.store(obj.shown_once, obj.name, obj.scopes).pk
+            obj.pk = keys.store(obj.shown_once, obj.name, obj.scopes, obj.rate).pk
             obj.refresh_from_db()
 
     def get_urls(self) -> Any:

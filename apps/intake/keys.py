@@ -1,4 +1,4 @@
-"""Makes, checks and revokes API keys."""
+"""Makes, checks, limits and revokes API keys."""
 
 import hashlib
 import secrets
@@ -11,9 +11,9 @@ from rest_framework.exceptions import AuthenticationFailed
 
 from apps.intake.models import SCOPES, ApiKey
 from notifier import sql
-from notifier.api import Bearer, Grant
+from notifier.api import Bearer, Grant, TooFast
 
-_FIND = "SELECT scopes::text, name FROM notifier_intake_apikey WHERE digest = %(digest)s AND revoked_at IS NULL"
+_FIND = "SELECT scopes::text, name, rate FROM notifier_intake_apikey WHERE digest = %(digest)s AND revoked_at IS NULL"
 
 
 def digest(key: str) -> str:
@@ -24,9 +24,9 @@ def new_key() -> str:
     return "ntf_" + secrets.token_urlsafe(32)
 
 
-def store(key: str, name: str, scopes: Sequence[str] = ()) -> ApiKey:
+def store(key: str, name: str, scopes: Sequence[str] = (), rate: int | None = None) -> ApiKey:
     """No scopes means all of them. A key that is already stored stays as it is, revoked or not."""
-    fields = {"name": name, "ends_with": key[-4:], "scopes": list(scopes or SCOPES)}
+    fields = {"name": name, "ends_with": key[-4:], "scopes": list(scopes or SCOPES), "rate": rate}
     return ApiKey.objects.get_or_create(digest=digest(key), defaults=fields)[0]
 
 
@@ -34,11 +34,22 @@ def revoke(keys: QuerySet[ApiKey]) -> int:
     return keys.filter(revoked_at=None).update(revoked_at=timezone.now())
 
 
+def _keep_to(rate: int, hashed: str) -> None:
+    from apps.delivery import quotas  # Every process loads this module, and not all need Redis's client.
+
+    allowed, wait = quotas.admit(hashed[:32], rate)
+    if not allowed:
+        raise TooFast(f"This API key may make {rate:,} request{'s' * (rate > 1)} a second. Nothing was done.", wait)
+
+
 class BearerKey(Bearer):
     """Looks the key up on every request, so that revoking it takes effect at once."""
 
     def grant(self, credential: str) -> Grant:
-        if not (found := sql.run(_FIND, {"digest": digest(credential)}, prepare=True)):
+        hashed = digest(credential)
+        if not (found := sql.run(_FIND, {"digest": hashed}, prepare=True)):
             raise AuthenticationFailed("This API key is unknown, or has been revoked.")
-        scopes, name = found[0]
+        scopes, name, rate = found[0]
+        if rate:
+            _keep_to(rate, hashed)
         return Grant(frozenset(orjson.loads(scopes)), source=f"API key {name}")

@@ -1,8 +1,10 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from apps.history.models import TimeOrdered
 
 SCOPES = ("send", "users", "history", "campaigns", "metrics")
+MAX_RATE = 1_000_000
 
 
 class ApiKey(models.Model):
@@ -12,6 +14,13 @@ class ApiKey(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     ends_with = models.CharField(max_length=4, editable=False)
     scopes = models.JSONField()
+    rate = models.PositiveIntegerField(
+        "rate limit",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_RATE)],
+        help_text="Requests a second. A batch counts as one. Leave it empty for no limit.",
+    )
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True, editable=False)
 
