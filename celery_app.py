@@ -1,12 +1,5 @@
-"""For Celery's own tools: `celery -A celery_app worker -Q notifier.sms.critical` is `notifier worker` by hand."""
+"""In a checkout, `celery -A celery_app` is short for `celery -A notifier.celery_app`."""
 
-import os
-
-import django
-
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "notifier.settings")
-django.setup()
-
-from apps.operations.worker import app  # noqa: E402
+from notifier.celery_app import app
 
 __all__ = ["app"]

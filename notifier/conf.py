@@ -85,6 +85,7 @@ class Conf(BaseModel, allow_inf_nan=False):
     redis_url: str = ""
     redis_prefix: Annotated[str, Field(pattern=r"^[\w.-]+$")] = "notifier"
     secret_key: str = ""
+    old_secret_keys: Annotated[tuple[str, ...], CommaSeparated] = ()
     public_url: Annotated[str, AfterValidator(_web_address)] = ""
     providers: Path | None = None
     sandbox_url: str = ""
@@ -111,13 +112,18 @@ class Conf(BaseModel, allow_inf_nan=False):
     def require(self, *names: str) -> None:
         if missing := [PREFIX + name.upper() for name in names if not getattr(self, name)]:
             raise ImproperlyConfigured(f"Set {', '.join(missing)}, or run `notifier up`, which supplies what is unset.")
-        # The same measure as `check --deploy` takes.
-        key = self.secret_key
-        if "secret_key" in names and (len(key) < 50 or len(set(key)) < 5 or key.startswith("django-insecure-")):
+        if "secret_key" in names and guessable(self.secret_key):
             raise ImproperlyConfigured(
                 f"{PREFIX}SECRET_KEY is too easy to guess. Use 50 or more random characters, "
                 "such as `openssl rand -hex 32` prints."
             )
+        if "secret_key" in names and any(map(guessable, self.old_secret_keys)):
+            raise ImproperlyConfigured(f"{PREFIX}OLD_SECRET_KEYS has a key that is too easy to guess. Take it out.")
+
+
+def guessable(key: str) -> bool:
+    """The same measure as `check --deploy` takes."""
+    return len(key) < 50 or len(set(key)) < 5 or key.startswith("django-insecure-")
 
 
 def standalone() -> bool:

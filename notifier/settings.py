@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
-from notifier import logs
+from notifier import installed, logs
 from notifier.conf import conf
 from notifier.navigation import SIDEBAR, account_links
 
@@ -14,6 +14,7 @@ _public = urlsplit(conf().public_url)
 _https = _public.scheme == "https"
 
 SECRET_KEY = conf().secret_key
+SECRET_KEY_FALLBACKS = list(conf().old_secret_keys)
 # Links are built from NOTIFIER_PUBLIC_URL, never from a request, so backends may call by any internal name.
 ALLOWED_HOSTS = ["*"]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if _public.netloc else []
@@ -61,20 +62,8 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
-    "django.contrib.postgres",
-    "django_ace",
-    "drf_spectacular_sidecar",
-    "apps.catalog",
-    "apps.recipients",
-    "apps.history",
-    "apps.inbox",
-    "apps.delivery",
-    "apps.routing",
-    "apps.receipts",
-    "apps.intake",
-    "apps.campaigns",
-    "apps.operations",
-    "apps.console",
+    *installed.LIBRARIES,
+    *installed.APPS,
     "apps.sandbox",
 ]
 
@@ -95,13 +84,7 @@ TEMPLATES: list[dict[str, Any]] = [
         # Outside the app's own folder of templates, so that a host project's login pages stay as they are.
         "DIRS": [Path(__file__).parent.parent / "apps/console/signin/templates"],
         "APP_DIRS": True,
-        "OPTIONS": {
-            "context_processors": [
-                "django.template.context_processors.request",
-                "django.contrib.auth.context_processors.auth",
-                "django.contrib.messages.context_processors.messages",
-            ]
-        },
+        "OPTIONS": {"context_processors": list(installed.CONTEXT_PROCESSORS)},
     }
 ]
 

@@ -8,7 +8,9 @@ from typing import Any
 from apps.catalog.models import Category, Layout, Template, changing_catalog
 from notifier.vocabulary import CHANNELS, KINDS
 
-_FILES = Path(__file__).resolve().parents[2] / "templates"
+# A wheel has the checkout's `templates` folder here.
+_PACKAGED = Path(__file__).resolve().with_name("builtin_files")
+_FILES = _PACKAGED if _PACKAGED.is_dir() else _PACKAGED.parents[2] / "templates"
 STARTER = _FILES / "starter.toml"
 DEFAULT_LAYOUT = "default"
 NO_LAYOUT = "none"

@@ -62,7 +62,7 @@ def check(request: SendRequest, template: Definition | None, now: float) -> Row:
     return Row(
         request.user_id,
         request.event_id,
-        request.event_id and _fingerprint(template, params),
+        request.event_id and crypto.fingerprint(_essence(template, params)),
         template.version_id,
         priority,
         stored.decode(),
@@ -83,7 +83,8 @@ def repeats(request: SendRequest, accepted_with: Definition, fingerprint: str) -
         params = params_of(request, accepted_with)
     except Invalid:
         return False
-    return request.template_id in accepted_with.names and _fingerprint(accepted_with, params) == fingerprint
+    possible = crypto.fingerprints(_essence(accepted_with, params))
+    return request.template_id in accepted_with.names and fingerprint in possible
 
 
 def params_of(request: SendRequest, template: Definition) -> dict[str, Any]:
@@ -100,8 +101,8 @@ def _for_digest(request: SendRequest, priority: str, overrides: dict[str, Any]) 
     return overrides | ({"expires_at": request.expires_at.timestamp()} if request.expires_at else {})
 
 
-def _fingerprint(template: Definition, params: dict[str, Any]) -> str:
-    return crypto.fingerprint(orjson.dumps([template.key, params], option=orjson.OPT_SORT_KEYS))
+def _essence(template: Definition, params: dict[str, Any]) -> bytes:
+    return orjson.dumps([template.key, params], option=orjson.OPT_SORT_KEYS)
 
 
 def _overrides(request: SendRequest, template: Definition) -> dict[str, Any]:

@@ -81,6 +81,9 @@ def _settings() -> Iterator[Finding]:
         yield Finding("problem", "There is no secret key.", f"Set {PREFIX}SECRET_KEY to 50 or more random characters.")
     elif len(settings.secret_key) < 32:
         yield Finding("note", "The secret key is short enough to guess.", "Use 50 or more random characters.")
+    if settings.old_secret_keys:
+        mend = f"Run `notifier reseal`, and unset {PREFIX}OLD_SECRET_KEYS once no caller will repeat an older request."
+        yield Finding("note", "Old secret keys are still trusted.", mend)
     public, mend = urlsplit(settings.public_url), f"Set {PREFIX}PUBLIC_URL to the https:// address of `notifier web`."
     if not settings.public_url:
         yield Finding("problem", "There is no public URL.", mend)

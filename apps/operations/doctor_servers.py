@@ -17,7 +17,7 @@ from redis.retry import Retry
 
 from apps.delivery import broker, lanes
 from apps.providers.credentials import excerpt
-from notifier.conf import conf
+from notifier.conf import conf, standalone
 from notifier.findings import Finding
 from notifier.redis_link import key
 
@@ -42,7 +42,8 @@ def clock(asked: float, theirs: float, answered: float) -> Iterator[Finding]:
 
 
 def postgres() -> Iterator[Finding]:
-    conf().require("database_url")
+    if standalone():
+        conf().require("database_url")
     try:
         with connection.cursor() as cursor:
             asked = time.time()

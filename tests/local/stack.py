@@ -31,17 +31,17 @@ def is_alive(process):
 
 
 class Stack:
-    def __init__(self, folder):
+    def __init__(self, folder, program=NOTIFIER):
         self.home = folder / ("D'Arcy's data " + "é" * 60)
         self.port = free_port()
-        self.command = [*NOTIFIER, "up", "--demo", "--port", str(self.port)]
+        self.command = [*program, "up", "--demo", "--port", str(self.port)]
         self.environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith("NOTIFIER_") or name in DOWNLOAD_SETTINGS
         } | {"NOTIFIER_HOME": str(self.home)}
         self.launcher = None
-        self._log = folder / "output"
+        self._folder, self._log = folder, folder / "output"
 
     @property
     def output(self):
@@ -58,7 +58,7 @@ class Stack:
     def launch(self):
         with self._log.open("w") as log:
             self.launcher = subprocess.Popen(
-                self.command, env=self.environment, stdout=log, stderr=log, start_new_session=True
+                self.command, env=self.environment, cwd=self._folder, stdout=log, stderr=log, start_new_session=True
             )
 
     def start(self):
