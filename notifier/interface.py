@@ -188,3 +188,19 @@ def user_token(user_id: Id, *, expires_in: int = 3600) -> UserToken:
     person, wish = profiles.user_id(user_id), parse(tokens.Wish, {"expires_in": expires_in})
     profiles.save([(person, profiles.Profile())])
     return UserToken(**tokens.issue(person, wish.expires_in))
+
+
+@with_django
+def erase_recipient(user_id: Id) -> None:
+    """Erase all that is held of a person, but for their opt-outs and blocks. In a transaction, once that commits."""
+    from apps.operations.erasure import erase_on_commit
+
+    erase_on_commit(user_id)
+
+
+@with_django
+def export_recipient(user_id: Id) -> dict[str, Any]:
+    """All that is held of a person, with secrets masked."""
+    from apps.operations import dossier
+
+    return dossier.export(user_id)

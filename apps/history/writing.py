@@ -106,11 +106,13 @@ _REOPEN = """
     SET status = 'queued', reason = 'retrying', rank = 0, detail = %(detail)s, provider_id = NULL, sent_at = NULL
     WHERE id = ANY(%(ids)s::uuid[])
 """
+# A delivery that has been erased meanwhile gets no line.
 _NOTE = """
     INSERT INTO notifier_history_event (id, delivery_id, kind, detail, provider, reply, at)
     SELECT id, delivery_id, kind, detail, provider, reply, coalesce(to_timestamp(at), clock_timestamp())
     FROM json_to_recordset(%(rows)s::json)
     AS line(id uuid, delivery_id uuid, kind text, detail text, provider text, reply text, at float8)
+    WHERE delivery_id = ANY(ARRAY(SELECT id FROM notifier_history_delivery WHERE id = ANY(%(ids)s::uuid[])))
     ON CONFLICT DO NOTHING
 """
 
@@ -152,4 +154,4 @@ def readdress(addresses: dict[str, str]) -> None:
 def note(lines: Sequence[Line]) -> None:
     if lines:
         _number([line for line in lines if not line.id])
-        sql.run(_NOTE, {"rows": sql.as_json(lines)}, prepare=True)
+        sql.run(_NOTE, {"rows": sql.as_json(lines), "ids": sql.id_array(line.delivery_id for line in lines)})

@@ -26,7 +26,9 @@ from apps.console.editing import trials
 from apps.console.support import actions
 from apps.delivery import lanes, pauses
 from apps.delivery.models import Waiting
-from apps.history.models import Delivery, Notification
+from apps.history import writing
+from apps.history.ids import new_ids
+from apps.history.models import Delivery, Event, Notification
 from apps.intake import refusals
 from apps.operations import dossier, erasure
 from apps.operations.erasure import messages, records, turns
@@ -144,7 +146,7 @@ def test_all_that_is_held_is_exported_and_then_erased(
     refusals.flush()
 
     held = exported(api)
-    assert held == dossier.export(ID) | {"exported_at": held["exported_at"]}
+    assert held == notifier.export_recipient(ID) | {"exported_at": held["exported_at"]}
     assert (held["profile"]["name"], held["location"]["lat"], held["topics"]) == (NAME, 1.5, ["news"])
     assert [name for name, part in held.items() if not part] == []
     assert {reply["text"] for reply in held["replies"]} == {"STOP", "This is Zelda"}
@@ -378,8 +380,13 @@ def test_a_campaign_finishes_without_somebody_who_was_waiting_in_it(pipeline, sa
 def test_within_a_transaction_it_happens_on_commit(transactional_db):
     notifier.set_recipient(ID)
     with pytest.raises(ZeroDivisionError), transaction.atomic():
-        erasure.erase_on_commit(ID) or 1 / 0
+        notifier.erase_recipient(ID) or 1 / 0
     assert Recipient.objects.exists()
     with transaction.atomic():
-        erasure.erase_on_commit(ID)
+        notifier.erase_recipient(ID)
     assert not Recipient.objects.exists()
+
+
+def test_a_late_line_about_an_erased_delivery_is_not_kept(db):
+    writing.note([writing.Line(new_ids(1)[0], "late_result", "It was sent to an address.")])
+    assert not Event.objects.exists()
