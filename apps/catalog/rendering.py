@@ -24,6 +24,7 @@ MAX_PUSH_FIELD = 100_000
 MAX_URL = 4_000
 
 _BREAKS = re.compile(r"\s*[\x00-\x1f\x7f-\x9f\u2028\u2029][\s\x00-\x1f\x7f-\x9f]*")
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _CONTENT = Captured()
 _CONTENT.skeleton = "zq7ycontentxqz"
 
@@ -93,6 +94,12 @@ class _Field:
             raise RenderError(self.name, f"It comes out longer than {self._limit:,} characters.")
         return text
 
+    def storable(self, text: str) -> str:
+        """A string literal in the content can spell what no param may hold."""
+        if not text.isprintable() and _UNSTORABLE.search(text):
+            raise RenderError(self.name, "It comes out with a NUL character or a lone surrogate.")
+        return text
+
     def required(self, text: str) -> str:
         if not text:
             raise RenderError(self.name, "It comes out empty.")
@@ -115,12 +122,12 @@ def _push(fields: dict[str, Any], definition: Definition) -> Callable[[Run], Pus
     data = [(key, _Field(f"data.{key}", source, MAX_PUSH_FIELD)) for key, source in fields.get("data", {}).items()]
 
     def make(run: Run) -> Push:
-        heading, text, skeleton = _one_line(title(run)), body(run), url(run, True)
+        heading, text, skeleton = title.storable(_one_line(title(run))), body.storable(body(run)), url(run, True)
         body.required(heading or text)
-        link = _link(skeleton)(run.values) if run.values else skeleton
+        link = _link(skeleton, paths=True)(run.values) if run.values else skeleton
         if len(link) > MAX_URL:
             raise RenderError("url", f"It comes out longer than {MAX_URL:,} characters.")
-        return Push(heading, text, link, {key: field(run) for key, field in data})
+        return Push(heading, text, link, {key: field.storable(field(run)) for key, field in data})
 
     return make
 

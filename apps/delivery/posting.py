@@ -42,9 +42,11 @@ class Poster:
 def _post(claims: Sequence[waiting.Claim]) -> bool:
     claimed, now = jobs.load_or_remove(claims), time.time()
     recheck = Recheck(claimed, now)
-    taken, items, size = [], {}, 0
+    taken: list[steps.Step] = []
+    items: dict[str, filing.NewItem] = {}
+    deadline, size = time.monotonic() + BATCH_SECONDS, 0
     for job in claimed:
-        if size >= BATCH_BYTES or time.time() > now + BATCH_SECONDS:
+        if (taken or items) and (size >= BATCH_BYTES or time.monotonic() > deadline):
             break
         made = recheck.step_for(job, [INBOX]) or composing.compose(job, "", ())
         if isinstance(made, steps.Step):

@@ -93,6 +93,26 @@ def test_a_link_is_encoded_and_safe_in_every_format(rendered, url, x, expected):
     assert rendered("push", {"body": "B", "url": url}, x=x).url == (expected or "")
 
 
+@pytest.mark.parametrize(
+    ("url", "x", "expected"),
+    [
+        ("/orders/{{ x }}", "7", "/orders/7"),
+        ("/{{ x }}?a=b", "/example.net", "/%2Fexample.net?a=b"),
+        ("/{{ x }}", "\\example.net", "/%5Cexample.net"),
+        ("/{{ x }}", "", "/"),
+        ("/{{ x }}/example.net", "", ""),
+        ("/{{ x }}\\example.net", "", ""),
+        ("/{{ x }}\t/example.net", "", ""),
+        ("//{{ x }}", "example.net", ""),
+        ("{{ x }}", "/orders/7", ""),
+    ],
+)
+def test_an_apps_link_may_be_a_path_that_no_value_can_turn_into_a_host(rendered, url, x, expected):
+    for channel in ("in_app", "push"):
+        assert rendered(channel, {"body": "B", "url": url}, x=x).url == expected
+    assert page(rendered("email", {"html": f'<a href="{url}">Go</a>'}, x=x)).find(".//a").get("href") is None
+
+
 def test_a_value_cannot_leave_a_style_a_script_or_a_comment(rendered):
     html = """<html><head><style>a:hover { color: {{ x }} }</style><script>{"a": "{{ x }}"}</script></head><body>
         <p style="color: {{ colour }}; top: {{ x }}; background: url({{ x }})">Hi</p>

@@ -8,7 +8,7 @@ from django.core.management import call_command
 
 import notifier
 from apps.catalog.importing import import_catalog
-from apps.delivery import batches
+from apps.delivery import batches, posting
 from apps.history.models import Delivery
 from apps.inbox import marking
 from notifier import notify
@@ -82,6 +82,23 @@ def test_an_item_is_filed_as_text_in_quiet_hours_too_and_a_render_error_harms_no
     assert (item["title"], item["url"]) == ("For Name 1", "https://shop.example.com/notes")
     assert item["body"] == item["data"]["text"] == "<b>\\u0000 & 🎉"
     assert item["id"] == str(Delivery.objects.get(status="sent").id)
+
+
+def test_text_that_postgres_refuses_fails_one_item_and_not_its_batch(pipeline):
+    import_catalog(CATALOG.replace("6 // n", r"['', '', '\\x00', '\\ud800'][n]"))
+    broken = [notify("note", "u2", {"text": "Hi", "n": n}) for n in (2, 3)]
+    notify("note", "u1", {"text": "Hi"})
+    pipeline.plan()
+    posting.Poster("in_app.normal").turn(0)
+    assert ([state(one) for one in broken], bodies()) == ([("failed", "render_error")] * 2, ["Hi"])
+
+
+def test_a_batch_that_is_slow_to_check_still_files_something(pipeline, monkeypatch):
+    monkeypatch.setattr(posting, "BATCH_SECONDS", 0)
+    notify("note", "u1", {"text": "Hi"})
+    pipeline.plan()
+    posting.Poster("in_app.normal").turn(0)
+    assert bodies() == ["Hi"]
 
 
 def test_a_paused_item_waits_and_obeys_a_choice_made_meanwhile(pipeline):
