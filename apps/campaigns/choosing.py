@@ -1,5 +1,7 @@
 """Picks a campaign's next people, in an order in which nobody comes twice."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -10,16 +12,26 @@ from apps.campaigns import timing
 from apps.campaigns.models import Campaign
 from apps.delivery.models import DeadLetter
 from apps.history.models import Delivery, Notification
-from apps.recipients.models import Recipient
+from apps.recipients.models import Location, Recipient, StaffAction
+from notifier import sql
+
+SCAN = 5000
+"""How many notifications a resend looks through in one turn."""
+
+_SORTING = """
+    SELECT set_config('enable_sort', %(allowed)s, true), set_config('max_parallel_workers_per_gather', '0', true)
+"""
+_ROWS = "SELECT reltuples FROM pg_class WHERE oid = %(table)s::regclass"
 
 
-def next_people(campaign: Campaign, count: int) -> list[str]:
-    """Moves the campaign's cursor past them. Fewer than were asked for means that this pass is over."""
+def next_people(campaign: Campaign, count: int) -> tuple[list[str], bool]:
+    """At most `count`, and whether this pass is over. Moves the campaign's cursor past them."""
     if campaign.resend_of_id:
         return _next_failures(campaign, count)
-    found = list(_this_pass(campaign).order_by("pk").values_list("pk", flat=True)[:count])
+    with sql.free_planner() if _is_small_area(campaign, count) else _walking():
+        found = list(_this_pass(campaign).order_by("pk").values_list("pk", flat=True)[:count])
     campaign.cursor = found[-1] if found else campaign.cursor
-    return found
+    return found, len(found) < count
 
 
 def size(campaign: Campaign) -> int:
@@ -31,8 +43,10 @@ def next_pass_at(campaign: Campaign) -> datetime | None:
     if not campaign.plan.local_time:
         return None
     moments = timing.moments_of(campaign.plan.local_time)
-    zones = _audience(campaign).exclude(_was_sent(campaign)).values_list("timezone", flat=True).distinct()
-    return min((moments[zone] for zone in zones if zone in moments), default=None)
+    # Were it to go back for those who joined in a zone that has had its turn, a growing audience would never end.
+    to_come = [zone for zone, moment in moments.items() if campaign.as_of and moment > campaign.as_of]
+    left = _audience(campaign).filter(timezone__in=to_come).exclude(_was_sent(campaign))
+    return min((moments[zone] for zone in left.values_list("timezone", flat=True).distinct()), default=None)
 
 
 def event_id(campaign: Campaign) -> str | None:
@@ -44,19 +58,48 @@ def failures(campaign_id: UUID) -> QuerySet[Notification]:
     """Those of which something failed, and nothing did or may yet arrive."""
     own = Delivery.objects.filter(notification=OuterRef("pk"))
     hope = Q(status__in=("queued", "sent", "delivered")) | Q(reason="outcome_unknown")
+    by_support = StaffAction.objects.filter(
+        user_id=OuterRef("user_id"), notification_id=OuterRef("pk"), kind=StaffAction.Kind.RESEND
+    )
     return Notification.objects.filter(
-        Exists(own.filter(status="failed")), ~Exists(own.filter(hope)), campaign_id=campaign_id, cancelled=False
+        Exists(own.filter(status="failed")),
+        ~Exists(own.filter(hope)),
+        ~Exists(by_support),
+        campaign_id=campaign_id,
+        cancelled=False,
     )
 
 
-def _next_failures(campaign: Campaign, count: int) -> list[str]:
+def _next_failures(campaign: Campaign, count: int) -> tuple[list[str], bool]:
     assert campaign.resend_of_id
-    failed = failures(campaign.resend_of_id)
-    ids = list(failed.filter(pk__gt=campaign.cursor or UUID(int=0)).order_by("pk").values_list("pk", flat=True)[:count])
-    campaign.cursor = str(ids[-1]) if ids else campaign.cursor
-    # Replaying these as well would tell people twice.
-    DeadLetter.objects.filter(delivery__notification__in=ids).delete()
-    return list(Notification.objects.filter(pk__in=ids).values_list("user_id", flat=True))
+    rest = Notification.objects.filter(campaign_id=campaign.resend_of_id, pk__gt=campaign.cursor or UUID(int=0))
+    with _walking():
+        scanned = list(rest.order_by("pk").values_list("pk", flat=True)[:SCAN])
+    suspects = Delivery.objects.filter(notification__in=scanned, status="failed").values_list("notification", flat=True)
+    taken = sorted(set(suspects))[:count]
+    full = len(taken) == count
+    if scanned:
+        campaign.cursor = str(taken[-1] if full else scanned[-1])
+    failed = failures(campaign.resend_of_id).filter(pk__in=taken)
+    # Replaying these as well would tell people twice. This waits for a replay that is under way, so look again after.
+    DeadLetter.objects.filter(delivery__notification__in=list(failed.values_list("pk", flat=True))).delete()
+    return list(failed.values_list("user_id", flat=True)), not full and len(scanned) < SCAN
+
+
+def _is_small_area(campaign: Campaign, count: int) -> bool:
+    """Whether reading the whole area through its cells costs less than walking past everybody else to the next few."""
+    if not campaign.plan.audience.area:
+        return False
+    [(located,)] = sql.run(_ROWS, {"table": Location._meta.db_table})
+    return campaign.expected is None or campaign.expected**2 < count * float(located)
+
+
+@contextmanager
+def _walking() -> Iterator[None]:
+    """Within `sql.batch`. Misled by a new topic or new locations, the planner would sort all the rest for each page."""
+    sql.run(_SORTING, {"allowed": "off"})
+    yield
+    sql.run(_SORTING, {"allowed": "on"})
 
 
 def _audience(campaign: Campaign, after: str = "") -> QuerySet[Recipient]:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import orjson
 
-from apps.campaigns import choosing, variants
+from apps.campaigns import choosing, claiming, variants
 from apps.campaigns.models import Campaign, Chunk
 from apps.catalog.definition import Definition
 from apps.delivery import waiting
@@ -17,14 +17,17 @@ from apps.routing import planner
 from apps.routing.plans import Request, Route
 from notifier import sql
 
+# Somebody may have been erased since they were chosen.
 _STORE = """
     INSERT INTO notifier_history_notification (
         id, user_id, campaign_id, event_id, version_id, priority, params, overrides, collapse_key, cancel_key,
         expires_at, default_expiry, starts_at)
     SELECT person.key::uuid, person.value, %(campaign_id)s, %(event_id)s, %(version_id)s, %(priority)s, %(params)s,
            %(overrides)s::jsonb, %(collapse_key)s, %(cancel_key)s, to_timestamp(%(expires_at)s), %(default_expiry)s,
-           CASE WHEN %(collapse_key)s::text IS NOT NULL THEN %(as_of)s::timestamptz END
+           CASE WHEN %(collapse_key)s::text IS NOT NULL THEN %(starts_at)s::timestamptz END
     FROM json_each_text(%(people)s::json) AS person
+    WHERE EXISTS (SELECT FROM notifier_recipients_recipient WHERE user_id = person.value COLLATE "C" OFFSET 0)
+    RETURNING id::text, user_id
 """
 
 
@@ -34,16 +37,17 @@ class ChunkPlanner:
 
     def turn(self, floor: float) -> Turn:
         due: Counter[str] = Counter()
-        with sql.batch():
-            if not (claims := waiting.claim(self._track, floor, 1)):
-                return Turn()
-            if chunk := Chunk.objects.select_related("campaign").filter(pk=claims[0].id).first():
+
+        def work(claim: waiting.Claim) -> None:
+            if chunk := Chunk.objects.select_related("campaign").filter(pk=claim.id).first():
                 if chunk.campaign.status != Campaign.Status.CANCELLED:
-                    due = planner.route(_store(chunk.campaign, orjson.loads(chunk.user_ids)), self._routes, {})
+                    due.update(planner.route(_store(chunk.campaign, orjson.loads(chunk.user_ids)), self._routes, {}))
                 chunk.delete()
-            waiting.remove([claims[0].id])
+
+        if not (claim := claiming.work_on_next(self._track, floor, work)):
+            return Turn()
         planner.announce_all(self._announce, due)
-        return Turn(claims[0].due_at)
+        return Turn(claim.due_at)
 
 
 def _store(campaign: Campaign, user_ids: list[str]) -> list[Request]:
@@ -54,18 +58,19 @@ def _store(campaign: Campaign, user_ids: list[str]) -> list[Request]:
 
 def _store_variant(campaign: Campaign, template: Definition, user_ids: list[str]) -> list[Request]:
     request = campaign.plan.request(template.key).model_copy(update={"priority": campaign.priority})
-    row, campaign_id = checking.check(request, template, time.time()), str(campaign.pk)
+    # A topic send is as old as its request. A campaign may take days, so each person's ttl runs from their turn.
+    asked_at = campaign.started_at if campaign.topic else None
+    row = checking.check(request, template, asked_at.timestamp() if asked_at else time.time())
     people = dict(zip(new_ids(len(user_ids)), user_ids, strict=True))
     own = {
         "campaign_id": campaign.pk,
         "event_id": choosing.event_id(campaign),
-        "as_of": campaign.as_of,
+        "starts_at": asked_at or campaign.as_of,
         "overrides": row.overrides and sql.as_json(row.overrides),
         "people": sql.as_json(people),
     }
-    sql.run(_STORE, vars(row) | own)
-    overrides = row.overrides or {}
+    overrides, campaign_id = row.overrides or {}, str(campaign.pk)
     return [
         Request(template, overrides, id_, user_id, row.priority, row.collapse_key, False, campaign_id)
-        for id_, user_id in people.items()
+        for id_, user_id in sql.run(_STORE, vars(row) | own)
     ]

@@ -21,17 +21,19 @@ RATE_STEP = 0.2
 
 def feed(campaign: Campaign, now: float) -> tuple[int, bool]:
     """Add chunks if there is room. Returns how many people they hold, and whether the pass is over."""
-    campaign.window = campaign.window or FIRST_WINDOW
-    if (ahead := _ahead(campaign)) > campaign.window // 2:
+    window, rate = campaign.window or FIRST_WINDOW, campaign.plan.rate
+    # What is ahead leaves all at once after a pause or an outage.
+    if (ahead := _ahead(campaign)) > min(window // 2, rate * 2 if rate else math.inf):
         return 0, False
-    if campaign.fed_at:
-        campaign.window = next_window(campaign.window, _queue_seconds(campaign, now))
-    wanted = max(campaign.window - ahead, 1)
-    if rate := campaign.plan.rate:
+    if campaign.window:
+        window = next_window(window, _queue_seconds(campaign, now))
+    wanted = max(window - ahead, 1)
+    if rate:
         wanted = min(wanted, math.ceil(rate * RATE_STEP))
-        campaign.window = min(campaign.window, max(math.ceil(rate * 4), SMALLEST_WINDOW))
-    with sql.free_planner():
-        people = choosing.next_people(campaign, wanted)
+        window = min(window, max(math.ceil(rate * 4), SMALLEST_WINDOW))
+    people, over = choosing.next_people(campaign, wanted)
+    if len(people) == wanted:  # Only a full step shows what the senders can take.
+        campaign.window = window
     parts = [people[start : start + CHUNK] for start in range(0, len(people), CHUNK)]
     ids = new_ids(len(parts))
     Chunk.objects.bulk_create(
@@ -40,7 +42,7 @@ def feed(campaign: Campaign, now: float) -> tuple[int, bool]:
     )
     waiting.add([waiting.Entry(id_, chunk_track(campaign)) for id_ in ids])
     campaign.people, campaign.fed_at = campaign.people + len(people), now
-    return len(people), len(people) < wanted
+    return len(people), over
 
 
 def next_window(window: int, queue_seconds: float) -> int:

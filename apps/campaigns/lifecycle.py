@@ -1,8 +1,9 @@
 """Starts, pauses, resumes, cancels and resends campaigns. Asking for what is already so changes nothing."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -16,7 +17,7 @@ from apps.campaigns.plans import Plan
 from apps.delivery import doorbell, lanes, pauses, waiting
 from apps.delivery.models import Pause
 from apps.history.ids import new_ids
-from notifier.errors import Conflict
+from notifier.errors import Conflict, Invalid, Problem
 
 Status = Campaign.Status
 
@@ -26,6 +27,7 @@ def start(campaign_id: UUID) -> Campaign:
     with _changing(campaign_id) as campaign:
         if campaign.status == Status.DRAFT:
             vars(campaign).update(drafting.checked(campaign.plan))
+            campaign.save(update_fields=["request"])
             launch(campaign)
         elif campaign.status in (Status.PAUSED, Status.CANCELLED):
             raise _refusal(campaign, "started")
@@ -54,7 +56,8 @@ def resume(campaign_id: UUID) -> Campaign:
             if campaign.plan.repeat:
                 campaign.next_at = first_moment(campaign.plan, timezone.now())
             pauses.end(Pause.Kind.CAMPAIGN, [str(campaign.pk)])
-            _wake(campaign)
+            rate = campaign.plan.rate
+            _wake(campaign, max(campaign.fed_at + 1 / rate - time.time(), 0) if rate else 0)
             for run in _open_runs(campaign):
                 resume(run)
     return campaign
@@ -82,6 +85,8 @@ def resend(campaign_id: UUID) -> Campaign:
             raise Conflict("Only a campaign that has ended, or one run of a repeating one, can be sent again.")
         if earlier := Campaign.objects.filter(resend_of=campaign).first():
             return earlier
+        if campaign.plan.expires_at and campaign.plan.expires_at <= timezone.now():
+            raise Conflict("This campaign has expired, so it cannot be sent again.")
         return offshoot(campaign, drafting.checked(once(campaign, "again")), resend_of=campaign)
 
 
@@ -109,30 +114,32 @@ def launch(campaign: Campaign) -> None:
 def first_moment(plan: Plan, now: datetime) -> datetime:
     if plan.local_time:
         return min(timing.moments_of(plan.local_time).values())
-    earliest = max(plan.scheduled_for or now, now)
-    return timing.next_run(plan.repeat.cron, plan.repeat.timezone, earliest) if plan.repeat else earliest
+    if not plan.repeat:
+        return max(plan.scheduled_for or now, now)
+    after = max(plan.scheduled_for - timedelta(microseconds=1), now) if plan.scheduled_for else now
+    if not (run := timing.next_run(plan.repeat.cron, plan.repeat.timezone, after)):
+        raise Invalid(Problem("repeat.cron", "No time in its zone ever matches it."))
+    return run
 
 
 @contextmanager
 def _changing(campaign_id: UUID) -> Iterator[Campaign]:
     with transaction.atomic():
-        waiting.lock([str(campaign_id)])  # First, as steering does.
         campaign = Campaign.objects.select_for_update(no_key=True).get(pk=campaign_id)
         yield campaign
-        campaign.save()
+        campaign.save_progress()
 
 
 def _open_runs(campaign: Campaign) -> Iterator[UUID]:
     """Each is locked, so that it cannot end between being found and being changed."""
     unfinished = campaign.runs.exclude(status__in=(Status.FINISHED, Status.CANCELLED))
-    waiting.lock(map(str, unfinished.values_list("pk", flat=True)))
     return iter(unfinished.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True))
 
 
-def _wake(campaign: Campaign) -> None:
+def _wake(campaign: Campaign, wait: float = 0) -> None:
     track = lanes.track(lanes.PLAN, campaign.priority, lanes.CAMPAIGNS)
     waiting.remove([str(campaign.pk)])
-    waiting.add([waiting.Entry(str(campaign.pk), track)])
+    waiting.add([waiting.Entry(str(campaign.pk), track, wait=wait)])
     transaction.on_commit(partial(doorbell.ring, [track]))
 
 

@@ -72,6 +72,10 @@ class Campaign(TimeOrdered):
         found = versions.load(self.version_ids)
         return [found[version_id] for version_id in self.version_ids]
 
+    def save_progress(self) -> None:
+        """Leaves out what was asked for, which can run to megabytes."""
+        self.save(update_fields=[f.name for f in self._meta.fields if f.name not in ("id", "request")])
+
     @property
     def has_ended(self) -> bool:
         return self.status in (self.Status.FINISHED, self.Status.CANCELLED)

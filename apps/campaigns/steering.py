@@ -1,5 +1,6 @@
 """One turn of a campaigns track: take one campaign a step further. Campaigns take turns, so none waits for another."""
 
+import logging
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -10,7 +11,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.campaigns import choosing, drafting, feeding, lifecycle
+from apps.campaigns import choosing, claiming, drafting, feeding, lifecycle
 from apps.campaigns.models import Campaign
 from apps.delivery import pauses, waiting
 from apps.delivery.engine import POLL_EVERY
@@ -22,6 +23,8 @@ from apps.routing import cancelling
 from apps.routing.planner import Announce
 from notifier import sql
 from notifier.errors import Invalid
+
+logger = logging.getLogger(__name__)
 
 SOONEST, LATEST = 0.04, 30.0
 """Seconds between looks at a campaign that is waiting for its messages."""
@@ -37,20 +40,27 @@ class Steering:
         """Due times that polling would be too coarse for."""
 
     def turn(self, floor: float) -> Turn:
-        with sql.batch():
-            if not (claims := waiting.claim(self._track, floor, 1)):
-                self._soon = [due for due in self._soon if due > time.time() - SOONEST]
-                if not self._soon:
-                    return Turn()
-                return Turn(floor + 0.001, min(max(min(self._soon) - time.time(), 0.01), SOONEST))
-            [claim], wait = claims, None
-            if campaign := Campaign.objects.select_for_update(no_key=True).filter(pk=claim.id).first():
-                wait = self._steer(campaign, claim.due_at)
-                campaign.save()
-            waiting.move([waiting.Move(claim.id, None, wait)])
+        if claim := claiming.work_on_next(self._track, floor, self._work):
+            return Turn(claim.due_at)
+        self._soon = [due for due in self._soon if due > time.time() - SOONEST]
+        if not self._soon:
+            return Turn()
+        return Turn(floor + 0.001, min(max(min(self._soon) - time.time(), 0.01), SOONEST))
+
+    def _work(self, claim: waiting.Claim) -> float | None:
+        own = Campaign.objects.filter(pk=claim.id)
+        # Whoever is changing it will need the claimed row next, so waiting for them would be a deadlock.
+        if campaign := own.select_for_update(no_key=True, skip_locked=True).first():
+            wait = self._steer(campaign, claim.due_at)
+            campaign.save_progress()
+        elif own.exists():
+            wait = POLL_EVERY
+        else:
+            pauses.free_more(claim.id)
+            wait = None
         if wait is not None and wait < POLL_EVERY:
             self._soon = [*self._soon[-100:], time.time() + wait]
-        return Turn(claim.due_at)
+        return wait
 
     def _steer(self, campaign: Campaign, due_at: float) -> float | None:
         """Returns how long to leave it, or None if it needs no more turns."""
@@ -58,13 +68,14 @@ class Steering:
         if campaign.status == Status.CANCELLED:
             return _sweep(campaign)
         if Pause.objects.filter(kind=Pause.Kind.CAMPAIGN, name=str(campaign.pk)).exists():
-            _release(campaign)
+            pauses.release(Pause.Kind.CAMPAIGN, [str(campaign.pk)])
         if campaign.next_at:
             if campaign.next_at > now:
                 return (campaign.next_at - now).total_seconds()
             if campaign.plan.repeat:
                 return _run_again(campaign, now)
-            campaign.status, campaign.started_at = Status.RUNNING, campaign.started_at or now
+            campaign.started_at = campaign.started_at or (campaign.next_at if campaign.topic else now)
+            campaign.status, campaign.window = Status.RUNNING, 0
             campaign.as_of, campaign.cursor, campaign.next_at, campaign.fanned_out = now, "", None, False
         if campaign.fanned_out:
             return _wind_up(campaign, now)
@@ -75,7 +86,7 @@ class Steering:
         if fed:
             transaction.on_commit(partial(self._announce, feeding.chunk_track(campaign), plenty=fed > feeding.CHUNK))
         if fed and campaign.plan.rate:
-            late = min(max(time.time() - due_at, 0), feeding.RATE_STEP)
+            late = min(max(time.time() - due_at, 0), POLL_EVERY)
             return max(fed / campaign.plan.rate - late, 0)
         return min(_patience(campaign, now), 1)
 
@@ -87,14 +98,18 @@ def _patience(campaign: Campaign, now: datetime) -> float:
 
 def _run_again(series: Campaign, now: datetime) -> float:
     """Runs that were missed become one. If the params no longer fit a template, its earlier version is kept."""
+    series.next_at = lifecycle.first_moment(series.plan, now)
+    wait = (series.next_at - now).total_seconds()
+    if series.runs.order_by("-pk").values_list("status", "fanned_out").first() == (Status.RUNNING, False):
+        logger.warning("Campaign %s skips a run, because the one before is still choosing its people.", series.pk)
+        return wait
     plan = lifecycle.once(series, f"{now:%d %b %Y, %H:%M} UTC")
     request = plan.model_dump_json(exclude_none=True, by_alias=True)
     fields = {"name": plan.name, "request": request, "version_ids": series.version_ids, "priority": series.priority}
     with suppress(Invalid):
         fields = drafting.checked(plan)
     series.version_ids = lifecycle.offshoot(series, fields, series=series).version_ids
-    series.next_at = lifecycle.first_moment(series.plan, now)
-    return (series.next_at - now).total_seconds()
+    return wait
 
 
 def _wind_up(campaign: Campaign, now: datetime) -> float | None:
@@ -123,10 +138,7 @@ def _sweep(campaign: Campaign) -> float | None:
         cancelling.cancel(Notification.objects.filter(pk__in={*queued, *gathered}))
         campaign.cursor = str(ids[-1])
         return 0
-    pauses.end(Pause.Kind.CAMPAIGN, [str(campaign.pk)])
-    _release(campaign)
+    if pauses.end(Pause.Kind.CAMPAIGN, [str(campaign.pk)]):
+        return 0
+    pauses.release(Pause.Kind.CAMPAIGN, [str(campaign.pk)])
     return None
-
-
-def _release(campaign: Campaign) -> None:
-    transaction.on_commit(partial(pauses.release, Pause.Kind.CAMPAIGN, [str(campaign.pk)]))

@@ -20,10 +20,10 @@ def checked_cron(expression: str) -> str:
     return expression
 
 
-def next_run(cron: str, zone: str | None, after: datetime) -> datetime:
+def next_run(cron: str, zone: str | None, after: datetime) -> datetime | None:
     """A clock time that is skipped runs when the gap ends; one that occurs twice runs the first time."""
     runs = (run.astimezone(UTC) for run in CronSim(cron, after.astimezone(quiet.zone(zone or ""))))
-    return next(run for run in runs if run > after)
+    return next((run for run in runs if run > after), None)
 
 
 def moments_of(local_time: datetime) -> dict[str, datetime]:

@@ -25,7 +25,7 @@ def accept(topic: object, body: object) -> Accepted:
             campaign, new = drafting.create(plan, topic=key)
             if new:
                 lifecycle.launch(campaign)
-                campaign.save()
+                campaign.save_progress()
     except InvalidNotification:
         raise
     except Invalid as error:

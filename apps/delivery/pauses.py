@@ -1,19 +1,27 @@
 """Pauses of a provider, template, lane or campaign. Senders put paused work aside; resuming brings it back."""
 
 from collections.abc import Sequence
+from uuid import UUID
 
-from django.db.models.functions import Now
+import orjson
+from django.db import transaction
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Concat, Now
 
 from apps.catalog.models import Template
-from apps.delivery import lanes
+from apps.delivery import lanes, waiting
 from apps.delivery.jobs import Job
 from apps.delivery.models import Pause, Waiting
+from apps.history.ids import new_ids
 from apps.providers.configuration import configured
 from notifier import sql
 from notifier.errors import Invalid, Problem
 
 BY_OPERATORS = ("provider", "template", "lane")
 """A campaign's pause follows its status."""
+CHUNK = 2000
+"""Rows that are freed in one statement."""
+_ERRANDS = lanes.track(lanes.PLAN, "high", lanes.CAMPAIGNS)
 
 # The lock makes `resume` wait for a sender that is putting work aside, which it would otherwise miss.
 _CURRENT = "SELECT kind, name FROM notifier_delivery_pause WHERE NOT ending FOR KEY SHARE"
@@ -70,14 +78,48 @@ def resume(kind: str, name: str) -> list[str]:
     return names
 
 
-def end(kind: str, names: Sequence[str]) -> None:
-    """Commit this before `release`: senders whose locks overlap one another could keep that waiting for good."""
-    Pause.objects.filter(kind=kind, name__in=names).update(ending=True)
+def end(kind: str, names: Sequence[str]) -> bool:
+    """Commit this before `release`: senders whose locks overlap one another could keep that waiting for good.
+
+    Returns whether any was in force.
+    """
+    return bool(Pause.objects.filter(kind=kind, name__in=names, ending=False).update(ending=True))
 
 
 def release(kind: str, names: Sequence[str]) -> None:
-    Pause.objects.filter(kind=kind, name__in=names, ending=True).delete()
-    Waiting.objects.filter(held_by__in={_mark(kind, name) for name in names}).update(held_by=None, due_at=Now())
+    """Frees a chunk of what was held. Any more becomes an errand in the waiting room, for `free_more`."""
+    marks = sorted({_mark(kind, name) for name in names})
+    held = Waiting.objects.filter(held_by__in=marks)
+    with transaction.atomic():
+        Pause.objects.filter(kind=kind, name__in=names, ending=True).delete()
+        ids = list(held.values_list("pk", flat=True)[: CHUNK + 1])
+        if len(ids) > CHUNK:
+            _leave_errand(marks, UUID(int=0), Waiting.objects.latest("pk").pk)
+    _free(held.filter(pk__in=ids))
+
+
+def free_more(errand_id: str) -> None:
+    """Goes once through what was waiting at the release, in order of id, so that it ends even if work is held again."""
+    if errand := Waiting.objects.get(pk=errand_id).held_by:
+        marks, after, through = orjson.loads(errand)
+        rest = Waiting.objects.filter(pk__gt=after, pk__lte=through).order_by("pk")
+        last = rest.values_list("pk", flat=True)[CHUNK : CHUNK + 1].first()
+        # As a condition that the index of held work cannot serve: it would be read whole for every chunk.
+        chunk = rest.filter(pk__lte=last or through).alias(mark=Concat("held_by", Value(""), output_field=TextField()))
+        _free(chunk.filter(mark__in=marks))
+        if last:
+            _leave_errand(marks, last, through)
+
+
+def _leave_errand(marks: Sequence[str], after: UUID, through: UUID) -> None:
+    waiting.add([waiting.Entry(new_ids(1)[0], _ERRANDS, held_by=sql.as_json([marks, after, through]))])
+
+
+@transaction.atomic
+def _free(rows: QuerySet[Waiting]) -> None:
+    """Locks them in the order in which cancelling does."""
+    if ids := list(rows.order_by("pk").select_for_update().values_list("pk", flat=True)):
+        Waiting.objects.filter(pk__in=ids).update(held_by=None, due_at=Now())
 
 
 def _mark(kind: str, name: str) -> str:
