@@ -15,10 +15,10 @@ def area(stored: Schema) -> Schema:
 
     degrees = [{"type": "number", "minimum": -most, "maximum": most} for most in (360, 90)]
     position = {"type": "array", "prefixItems": degrees, "minItems": 2, "description": "Longitude, then latitude."}
-    rings = _array(_array(position, minItems=4, maxItems=MAX_VERTICES), minItems=1)
+    rings = _array(_array(position, minItems=4), minItems=1)
     geometries = [
         _object("Polygon", coordinates=rings),
-        _object("MultiPolygon", coordinates=_array(rings, maxItems=MAX_POLYGONS)),
+        _object("MultiPolygon", coordinates=_array(rings)),
     ]
     feature = _object("Feature", geometry={"anyOf": geometries})
     collection = _object("FeatureCollection", features=_array({"anyOf": [feature, *geometries]}, minItems=1))
@@ -34,7 +34,8 @@ def area(stored: Schema) -> Schema:
         ),
     ]
     return {
-        "description": "A circle, or GeoJSON polygons. It matches people seen there within `max_age_hours`.",
+        "description": f"A circle, or GeoJSON with up to {MAX_POLYGONS} polygons and {MAX_VERTICES:,} points in all. "
+        "It matches people seen there within `max_age_hours`.",
         "anyOf": [form | {"additionalProperties": False} for form in forms],
     }
 
