@@ -1,14 +1,11 @@
 """A campaign's results as CSV: a row for each delivery, and one for each person who has none yet."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from uuid import UUID
 
 from apps.campaigns import results
-from apps.campaigns.imports.rows import FORMULA_STARTS
+from apps.campaigns.imports import cells
 from apps.campaigns.models import Campaign
 from apps.catalog import versions
 from apps.history import reports
@@ -25,34 +22,16 @@ COLUMNS = (
     *("planned_at", "sent_at", "delivered_at", "opened_at", "clicked_at"),
 )
 
-_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
-"""Excel shows these as they are written. From twelve digits on it shows an exponent."""
-_CONVERTED = re.compile(
-    r"""true|false|(?=.*\d)(
-        [-+\d\s.,:/%()$€£¥e] | [ap]m
-        | jan(uary)? | feb(ruary)? | mar(ch)? | apr(il)? | may | june? | july? | aug(ust)? | sep(t|tember)?
-        | oct(ober)? | (nov|dec)(ember)?
-    )++""",
-    re.IGNORECASE | re.VERBOSE,
-)
-"""What a spreadsheet may take for a number, a date, a time or a truth value."""
-
 
 def as_csv(campaign: Campaign) -> Iterator[str]:
     """A page at a time. A repeating campaign's runs follow one another."""
-    yield "\ufeff" + _lines([COLUMNS])  # Without the mark, Excel does not read it as UTF-8.
+    yield cells.BOM + cells.as_csv([COLUMNS])
     for run_id in sorted(results.run_ids(campaign)):
         own = Notification.objects.filter(campaign_id=run_id).only("user_id", "version", "scheduled_for").order_by("pk")
         after = UUID(int=0)
         while page := list(own.filter(pk__gt=after)[:PAGE]):
-            yield _lines(_rows(run_id, page))
+            yield cells.as_csv(_rows(run_id, page))
             after = page[-1].pk
-
-
-def as_text(cell: str) -> str:
-    """CSV has no types, so an apostrophe goes before whatever a spreadsheet would run or alter, and before another."""
-    runs = cell.startswith(("\t", "\r", "\n", "'")) or cell.lstrip().startswith(FORMULA_STARTS)
-    return f"'{cell}" if runs or (_CONVERTED.fullmatch(cell) and not _WHOLE_NUMBER.fullmatch(cell)) else cell
 
 
 def _rows(run_id: UUID, page: Sequence[Notification]) -> Iterator[list[str]]:
@@ -82,9 +61,3 @@ def _stamps(one: ChannelResult) -> list[str]:
 
 def _stamp(at: datetime) -> str:
     return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def _lines(rows: Iterable[Sequence[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(as_text, row) for row in rows)
-    return text.getvalue()

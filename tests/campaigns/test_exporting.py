@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 import notifier
 from apps.campaigns import exporting
+from apps.campaigns.imports import cells, checking
 from apps.campaigns.models import Campaign
 from apps.catalog.importing import import_catalog
 from apps.history.content import origin
-from apps.recipients import topics
-from apps.recipients.models import ConsentChange
+from apps.recipients import profiles, topics
+from apps.recipients.models import ConsentChange, Recipient
 from tests.campaigns.crowds import crowd, finish, started
 from tests.pipeline import pass_time
 
@@ -41,21 +42,21 @@ def exported(campaign):
     ],
 )
 def test_what_a_spreadsheet_would_run_or_alter_is_marked_as_text(cell):
-    assert exporting.as_text(cell) == f"'{cell}"
+    assert cells.as_text(cell) == f"'{cell}"
 
 
 @pytest.mark.parametrize(
     "cell", ["", "0", "88213", "u_007", "123@example.com", "may", "Zoë", "2027-07-09T09:00:00Z", "june" * 60 + "1x"]
 )
 def test_other_cells_are_left_alone(cell):
-    assert exporting.as_text(cell) == cell
+    assert cells.as_text(cell) == cell
 
 
 @given(st.text("'=+-@ \t\r\n01e.a"))
 def test_no_cell_is_a_formula_and_each_can_be_read_back(cell):
-    written = exporting.as_text(cell)
+    written = cells.as_text(cell)
     assert not written.lstrip().startswith(("=", "+", "-", "@"))
-    assert written.removeprefix("'") == cell
+    assert cells.from_text(written) == cell
 
 
 def test_each_delivery_has_a_row_and_each_page_costs_the_same(pipeline, monkeypatch, django_assert_max_num_queries):
@@ -78,6 +79,16 @@ def test_each_delivery_has_a_row_and_each_page_costs_the_same(pipeline, monkeypa
     assert (text["address"], text["status"], text["reason"]) == ("'+13035550001", "suppressed", "opted_out")
     assert (push["template"], push["address"], push["status"], push["sent_at"][-1]) == ("offer", "", "sent", "Z")
     assert {row["user_id"] for row in rows if row["unsubscribed"] == "yes"} == {ids[0]}
+
+    [batch] = checking.check(io.BytesIO("".join(exporting.as_csv(campaign)).encode()), checking.Summary())
+    profiles.apply(batch.patches)
+    assert (batch.faults, Recipient.objects.count()) == ([], 12)
+    assert Recipient.objects.get(pk="007").attributes["address"] == "+13035550001"
+
+
+@pytest.mark.parametrize("cell", ["'t Hooft", "'", "=A1", "O'Neil"])
+def test_reading_keeps_what_is_no_mark_of_text(cell):
+    assert cells.from_text(cell) == cell
 
 
 def test_runs_and_people_who_wait_in_a_digest_are_included(pipeline):

@@ -2,16 +2,15 @@
 
 import re
 
+from apps.campaigns.imports.cells import from_text
 from apps.campaigns.imports.columns import columns_of, field_of
 from apps.campaigns.imports.tables import Dated, Refused, Row
 from apps.recipients.profiles import Profile
 from notifier.errors import Invalid, Problem
 from notifier.validation import Id, parse
 
-FORMULA_STARTS = ("=", "+", "-", "@")
 _PADDING = "\ufeff\u200b\u200e\u200f\u00a0\u202f\u3000 \t\r\n"
 _ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"})
-_KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([-=+@].*)""", re.DOTALL)
 _ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 _DECIMAL = re.compile(r"\d+[.,]00?")
 _NOT_ONE_WORD = re.compile(r"[\s,;|]|^\W+$")
@@ -33,7 +32,7 @@ class Reader:
 
     def cells(self, row: Row) -> list[str]:
         """Without padding, and at least as many as there are columns."""
-        cells = [_unwrapped(cell.strip(_PADDING)) for cell in row.cells]
+        cells = [from_text(cell.strip(_PADDING)) for cell in row.cells]
         return cells + [""] * (self.width - len(cells))
 
     def entry(self, row: Row, cells: list[str]) -> Entry:
@@ -73,13 +72,6 @@ class Reader:
         if len(self.columns) > 1 and _NOT_ONE_WORD.search(user_id) and sum(map(bool, row.cells)) == 1:
             return "The row has only this cell, which looks like a note, or like cells with another delimiter."
         return None
-
-
-def _unwrapped(cell: str) -> str:
-    """Programs write ="007" or '+1 to keep a spreadsheet from calculating with a cell."""
-    if cell.startswith(("=", "'")) and (kept := _KEPT_AS_TEXT.fullmatch(cell)):
-        return kept[1] or kept[2] or ""
-    return cell
 
 
 def _explained(problem: Problem, given: dict[str, object]) -> Problem:
