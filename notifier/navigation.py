@@ -4,7 +4,7 @@ from typing import Any
 
 from django.apps import apps
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import get_script_prefix, reverse
 
 from notifier.conf import conf
 
@@ -41,8 +41,11 @@ def navigation(request: HttpRequest) -> list[dict[str, Any]]:
             for title, icon, app, model in pages
             if _may_open(request, app, model)
         ]
-    if conf().sandbox_url and request.user.has_perm("notifier_intake.view_apikey"):
-        sections["Developers"].append({"title": "Sandbox", "icon": "science", "link": reverse("sandbox")})
+    if request.user.has_perm("notifier_intake.view_apikey"):
+        docs = f"{get_script_prefix()}api/v1/docs"
+        sections["Developers"].append({"title": "API reference", "icon": "menu_book", "link": docs})
+        if conf().sandbox_url:
+            sections["Developers"].append({"title": "Sandbox", "icon": "science", "link": reverse("sandbox")})
     return [{"title": section, "items": items} for section, items in sections.items()]
 
 

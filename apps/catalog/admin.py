@@ -12,11 +12,26 @@ from apps.catalog.models import Category, changing_catalog
 from notifier.vocabulary import CHANNEL_NAMES, CHANNELS, KINDS
 
 
+class CatalogAdmin(ModelAdmin):
+    """Postgres raises an error if it is asked for text with a NUL."""
+
+    actions = None
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        return None if "\x00" in object_id else super().get_object(request, object_id, from_field)
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        return "\x00" not in value and bool(super().lookup_allowed(lookup, value, request))
+
+
 @admin.register(Category)
-class CategoryAdmin(ModelAdmin):
+class CategoryAdmin(CatalogAdmin):
     form = forms.CategoryForm
     list_display = ("name", "key", "kind", "default_channels", "hourly_caps")
-    actions = None
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        """Not the first kind, transactional, which no general opt-out stops."""
+        return {"kind": "marketing"}
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         """Saving writes the whole row, so nothing may change it between reading it and then."""

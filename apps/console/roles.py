@@ -33,7 +33,7 @@ ROLES = {
     | _HISTORY
     | _may("delivery", "pause", "view add delete")
     | _may("delivery", "deadletter", "view change")
-    | _may("campaigns", "campaign", "view change"),
+    | _may("campaigns", "campaign", "view"),
     "Engineer": _DASHBOARD
     | _CONTENT
     | _HISTORY

@@ -17,6 +17,14 @@ from apps.recipients.browsing import moment
 class SuperusersChange(ModelAdmin):
     """Whoever may edit users or groups can give themselves any right, so no permission grants that."""
 
+    object_history_template = "notifier/activity.html"
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        """Unfold's pair of lists is wider than a laptop's page."""
+        return super().formfield_for_manytomany(
+            db_field, request, **kwargs, widget=UnfoldAdminCheckboxSelectMultipleWidget()
+        )
+
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return bool(getattr(request.user, "is_superuser", False))
 
@@ -32,7 +40,6 @@ class UserAdmin(auth.UserAdmin, SuperusersChange):  # type: ignore[type-arg,misc
     add_form = forms.UserCreationForm
     change_password_form = forms.AdminPasswordChangeForm
     list_display = ("username", "email", "roles", "is_active", "is_staff")
-    filter_horizontal = ("user_permissions",)
     readonly_fields = ("last_seen", "added")
     add_fieldsets: Any = [
         (None, {"fields": ("username", "email", "usable_password", "password1", "password2", "is_staff", "groups")})
@@ -41,9 +48,6 @@ class UserAdmin(auth.UserAdmin, SuperusersChange):  # type: ignore[type-arg,misc
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).prefetch_related("groups")
-
-    def get_form(self, *args: Any, **kwargs: Any) -> Any:
-        return super().get_form(*args, widgets={"groups": UnfoldAdminCheckboxSelectMultipleWidget}, **kwargs)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"is_staff": True}

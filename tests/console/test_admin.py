@@ -21,7 +21,11 @@ def sidebar(client):
         (["Editor"], "Dashboard, Campaigns, Templates, Layouts, Categories"),
         (["Support"], "Dashboard, Deliveries, Recipients, Replies, Campaigns, Templates"),
         (["Operator"], "Dashboard, Deliveries, Dead letters, Campaigns"),
-        (["Engineer"], "Dashboard, Deliveries, Campaigns, Imports, Templates, Layouts, Categories, API keys, Webhooks"),
+        (
+            ["Engineer"],
+            "Dashboard, Deliveries, Campaigns, Imports, Templates, Layouts, Categories, "
+            "API keys, Webhooks, API reference",
+        ),
     ],
 )
 def test_the_sidebar_shows_what_a_person_may_open(staff, monkeypatch, groups, titles):
@@ -116,3 +120,7 @@ def test_staff_can_be_added_and_given_a_new_password(admin_client, django_user_m
     admin_client.post(f"/admin/auth/user/{user.pk}/password/", twice("the second long one"))
     user.refresh_from_db()
     assert user.check_password("the second long one")
+
+
+def test_a_new_category_is_marketing_unless_somebody_says_otherwise(admin_client):
+    assert '<option value="marketing" selected>' in admin_client.get("/admin/notifier_catalog/category/add/").text

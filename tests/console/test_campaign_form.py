@@ -279,7 +279,8 @@ def test_an_edit_does_not_overwrite_another_unawares(editor):
     url = f"{LIST}{draft().pk}/edit/"
     mine = values(editor.get(url)) | {"name": "Mine"}
     submit(editor, url, name="Theirs")
-    refused = editor.post(url, mine)
+    nameless = editor.post(url, mine | {"name": ""})
+    refused = editor.post(url, values(nameless) | {"name": "Mine"})
     assert ("has changed since you opened it" in refused.text, stored()["name"]) == (True, "Theirs")
     editor.post(url, values(refused))
     assert stored()["name"] == "Mine"

@@ -18,6 +18,7 @@ from apps.campaigns.models import Campaign
 from apps.catalog.importing import import_catalog
 from apps.console.campaigning import progress, reviewing
 from apps.delivery.models import Waiting
+from apps.history.models import Delivery
 from apps.recipients.models import Recipient
 from notifier.errors import Conflict
 from tests.browser import sign_in
@@ -199,9 +200,10 @@ def test_a_repeating_campaign_shows_its_runs_and_is_cancelled_after_a_question(p
     assert "This is one run of Spring" in words(operator.get(f"{LIST}{run.pk}/change/"))
     assert str(run.pk) not in operator.get(LIST).text
     assert str(run.pk) in operator.get(f"{LIST}?kind=runs&series={series.pk}").text
-    assert "cannot be undone" in operator.get(f"{LIST}{series.pk}/cancel/").text
+    editor = staff("Editor")
+    assert "cannot be undone" in editor.get(f"{LIST}{series.pk}/cancel/").text
     assert status(series) == "scheduled"
-    operator.post(f"{LIST}{series.pk}/cancel/")
+    editor.post(f"{LIST}{series.pk}/cancel/")
     assert (status(series), logged()) == ("cancelled", ["Cancelled."])
 
 
@@ -211,12 +213,25 @@ def test_a_repeating_campaign_shows_its_runs_and_is_cancelled_after_a_question(p
         ({"people": 50, "expected": 100}, 10, 40),
         ({"people": 50, "expected": 40}, 0, 99),
         ({"people": 50, "fanned_out": True}, 5, 90),
-        ({"people": 50}, 0, 0),
+        ({"people": 0}, 0, 0),
     ],
 )
 def test_progress_counts_people_still_to_come_and_messages_that_wait(fields, queued, percent):
     campaign = Campaign(status="running", request='{"name":"n","template_id":"t","audience":{"all":true}}', **fields)
     assert progress.percent(campaign, {"sent": 50 - queued, "queued": queued}) == percent
+
+
+def test_a_slow_campaign_shows_progress_and_an_operator_can_pause_and_resume_it(pipeline, sandbox, staff):
+    crowd(4)
+    campaign, operator = started(rate=0.01), staff("Operator")
+    pipeline.run(lambda: Delivery.objects.filter(status="sent").exists())
+    assert Campaign.objects.get().expected is None
+    for deed, then in (("pause", "paused"), ("resume", "running")):
+        page = operator.get(f"{LIST}{campaign.pk}/standing/")
+        assert "25% 1 of 4 people" in words(page)
+        assert (f"/{deed}/" in page.text, "/cancel/" in page.text) == (True, False)
+        operator.post(f"{LIST}{campaign.pk}/{deed}/")
+        assert status(campaign) == then
 
 
 def test_the_list_hides_topic_sends_counts_nothing_and_has_no_query_per_row(catalog, staff):

@@ -103,7 +103,7 @@ def test_saving_makes_a_draft_and_publishing_makes_it_live():
     (content,) = template().live.spec["content"].values()
     assert (content["in_app"], set(content["email"])) == ({"body": "Ref {{ ref }}"}, {"subject", "html"})
     activity = words(editor.client.get(f"{editor.url}history/").text)
-    assert re.search(r"editor .* UTC ?Saved a draft\. editor .* UTC ?Published version 2\.", activity)
+    assert re.search(r"UTC ?editor ?Saved a draft\. .* UTC ?editor ?Published version 2\.", activity)
 
 
 @pytest.mark.parametrize(
@@ -343,7 +343,7 @@ def test_someone_who_may_only_publish_cannot_slip_an_edit_in():
     assert live_sms() == "Reviewed"
 
 
-def test_a_test_of_a_draft_is_sent_and_kept_in_history_and_never_goes_live(pipeline, sandbox):
+def test_a_test_of_a_draft_is_sent_and_kept_in_history_and_never_goes_live(pipeline, sandbox, admin_client):
     editor = Editor("offer").write("en/sms/body", "Draft for {{ recipient.name }}").write("en/email/subject", "Draft")
     assert editor.tab("test", "en/sms", to="+1 303 555 0199")["testTo"]["sms"] == "+13035550199"
     for _ in range(2):
@@ -360,6 +360,9 @@ def test_a_test_of_a_draft_is_sent_and_kept_in_history_and_never_goes_live(pipel
     assert not Notification.objects.filter(params__contains="123456")
     assert trials.outcome(editor.user) == ("The test was sent.", True)
     assert LogEntry.objects.filter(change_message="Sent a test (SMS, en) to +13035550199.").count() == 3
+    delivery = tests.get(channel="email", version__template__key="offer")
+    page = words(admin_client.get(f"/admin/notifier_history/delivery/{delivery.pk}/change/").text)
+    assert ("offer, as a test by staff" in page, "It cannot be resent. It was a test" in page) == (True, True)
     assert "Version 2 of offer" in editor.submit("publish")["message"]
     assert words(editor.client.get(f"{editor.url}versions/").text).count("Roll back ") == 1
 
@@ -376,7 +379,18 @@ def test_a_test_stays_out_of_a_person_s_digest_and_respects_their_choices(pipeli
     notifier.set_preferences("u1", opted_out=True)
     trials.send(versions.live(["likes"])["likes"], {"who": "Bo"}, by=editor.user, channel="push")
     pipeline.settle()
-    assert trials.outcome(editor.user) == ("The test was not sent: opted out.", True)
+    assert trials.outcome(editor.user) == ("The test was not sent. They have not agreed to this kind of message.", True)
+
+
+def test_a_test_goes_to_a_recipient_s_number_only_if_they_have_agreed():
+    notifier.set_recipient("u1", phone="+13035550199")
+    editor = Editor("offer")
+    for choices in ({}, {"categories": {"marketing": {"sms": True}}, "opted_out": True}):
+        notifier.set_preferences("u1", **choices)
+        assert "has not agreed" in editor.tab("test", "en/sms", to="+1 303 555 0199")["problems"][0]["message"]
+    assert not Notification.objects.exists()
+    notifier.set_preferences("u1", opted_out=False)
+    assert "problems" not in editor.tab("test", "en/sms", to="+1 303 555 0199")
 
 
 def test_tests_are_limited_and_a_refused_one_leaves_nothing(monkeypatch):

@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from django.contrib import admin
+from django.contrib.admin.models import CHANGE, LogEntry
 from django.contrib.auth.models import Group, Permission
 from django.db import transaction
 from django.http import HttpResponseForbidden
@@ -67,35 +69,35 @@ notifier_catalog/category/*/change/              EN    N
 notifier_catalog/category/*/history/             EN    EN
 notifier_catalog/category/*/delete/              N     N
 
-notifier_history/delivery/                       SON   SON
-notifier_history/delivery/*/change/              SON   SON
-notifier_history/delivery/*/email/               SON   SON
+notifier_history/delivery/                       SON   -
+notifier_history/delivery/*/change/              SON   -
+notifier_history/delivery/*/email/               SON   -
 notifier_history/delivery/*/resend/              -     S
-notifier_history/delivery/notification/*/        SON   SON
+notifier_history/delivery/notification/*/        SON   -
 notifier_history/delivery/notification/*/cancel/ -     S
-notifier_recipients/recipient/                   S     S
-notifier_recipients/recipient/*/change/          S     S
+notifier_recipients/recipient/                   S     -
+notifier_recipients/recipient/*/change/          S     -
 notifier_recipients/recipient/*/opt-out/         -     S
 notifier_recipients/recipient/block/*/lift/      -     S
-notifier_recipients/reply/                       S     S
+notifier_recipients/reply/                       S     -
 
 notifier_campaigns/campaign/                     ESON  ESON
 notifier_campaigns/campaign/add/                 E     E
 notifier_campaigns/campaign/*/change/            ESON  -
 notifier_campaigns/campaign/*/history/           ESON  ESON
 notifier_campaigns/campaign/*/delete/            E     E
-notifier_campaigns/campaign/*/edit/              EO    EO
+notifier_campaigns/campaign/*/edit/              E     E
 notifier_campaigns/campaign/*/reach/             ESON  -
 notifier_campaigns/campaign/*/preview/           ESON  -
 notifier_campaigns/campaign/*/frame/             ESON  -
-notifier_campaigns/campaign/*/test/              -     EO
-notifier_campaigns/campaign/*/test-outcome/      EO    -
+notifier_campaigns/campaign/*/test/              -     E
+notifier_campaigns/campaign/*/test-outcome/      E     -
 notifier_campaigns/campaign/*/start/             E     E
 notifier_campaigns/campaign/*/standing/          ESON  -
 notifier_campaigns/campaign/*/failures/          ESON  -
 notifier_campaigns/campaign/*/pause/             -     EO
-notifier_campaigns/campaign/*/resume/            -     E
-notifier_campaigns/campaign/*/cancel/            EO    EO
+notifier_campaigns/campaign/*/resume/            -     EO
+notifier_campaigns/campaign/*/cancel/            E     E
 notifier_campaigns/campaign/*/resend/            -     E
 notifier_campaigns/campaign/*/export/            N     -
 notifier_campaigns/import/                       N     N
@@ -213,6 +215,35 @@ def test_each_group_reaches_what_the_table_says_and_no_more(ids, staff, monkeypa
                 if (response.status_code not in (403, 405)) != (letter in letters):
                     wrong.append(f"{method} {route}: {letter} got {response.status_code}")
     assert not wrong, "\n".join(wrong)
+
+
+def test_what_is_gone_or_cannot_be_asked_for_gets_an_answer_and_a_way_back(ids, admin_client):
+    gone = "00000000-0000-7000-8000-000000000000"
+    for page in (
+        "catalog/template/0",
+        f"campaigns/campaign/{gone}",
+        f"history/delivery/{gone}",
+        "recipients/recipient/%00",
+    ):
+        missing = admin_client.get(f"/admin/notifier_{page}/change/")
+        assert (missing.status_code, "There is no such" in missing.text, "Back to" in missing.text) == (404, True, True)
+    assert admin_client.get("/admin/notifier_catalog/category/%00/change/").url == "/admin/"
+    assert admin_client.get("/admin/notifier_catalog/template/?priority__exact=%00").status_code == 400
+
+
+def test_every_activity_page_shows_its_zone(ids, admin_client, admin_user):
+    for model in admin.site._registry:
+        name = model._meta.model_name
+        if f"{model._meta.app_label}/{name}/*/history/" in ROWS:
+            LogEntry.objects.log_actions(admin_user.pk, model.objects.filter(pk=ids[name]), CHANGE, "Did it.")
+            page = admin_client.get(f"/admin/{model._meta.app_label}/{name}/{ids[name]}/history/")
+            assert re.search(r"UTC</time>.*Did it\.", page.text), name
+
+
+def test_an_engineer_s_sidebar_leads_to_every_page_for_developers(db, staff):
+    links = {"/api/v1/docs", "/admin/notifier_operations/webhookendpoint/", "/admin/notifier_campaigns/import/"}
+    for group, expected in (("Engineer", links), ("Editor", set())):
+        assert links.intersection(re.findall('href="([^"]+)"', staff(group).get("/admin/").text)) == expected
 
 
 def test_no_permission_lets_somebody_raise_their_own_rights(staff):

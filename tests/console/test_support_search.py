@@ -208,6 +208,7 @@ def test_scheduled_and_gathered_events_are_found_before_and_after_they_leave(pip
     due = datetime.now(UTC) + timedelta(days=2)
     notify("receipt", "u1", {"ref": "a"}, scheduled_for=due, channels=["sms"])
     notify("like", "u1", {"who": "Ana"}, event_id="like-1")
+    notify("like", "u1", {"who": "Bo"}, event_id="like-2")
     pipeline.plan()
     page = words(admin_client.get(SEARCH, {"q": "u1@example.com"}))
     assert f"it is scheduled for later. It is due on {due.day} {due:%b %Y, %H:%M:%S} UTC" in page
@@ -216,9 +217,9 @@ def test_scheduled_and_gathered_events_are_found_before_and_after_they_leave(pip
 
     later(minutes=11)
     pipeline.settle()
-    [row] = admin_client.get(SEARCH, {"q": "like-1"}).context["results"]
+    [row] = admin_client.get(SEARCH, {"q": "like-"}).context["results"]
     assert (row.verdict.tone, row.remark) == ("sent", "As part of a digest")
-    assert "1 likes" in words(admin_client.get(row.url))
+    assert "2 likes" in words(admin_client.get(row.url))
 
 
 def test_a_message_shows_as_it_was_accepted_on_every_channel(admin_client):
@@ -247,6 +248,15 @@ def test_a_secret_appears_on_no_page(admin_client):
     assert [f"Your code is {MASK}" in message.text for message in messages] == [True] * 3
     assert not [page for page in [*messages, admin_client.get(SEARCH, {"q": "u1"})] if "ZX81QL" in page.text]
     assert "default-src 'none'" in messages[-1]["Content-Security-Policy"]
+
+
+def test_a_persons_own_links_appear_on_no_page(admin_client):
+    person()
+    notify("offer", "u1", channels=["email"])
+    plan()
+    for view in ("change", "email"):
+        page = admin_client.get(url(Delivery.objects.get(), view)).text
+        assert ("Unsubscribe" in page, "/unsubscribe/" in page, "/preferences/" in page) == (True, False, False)
 
 
 def test_a_providers_reply_and_a_message_that_does_not_render_are_told_in_words(admin_client):

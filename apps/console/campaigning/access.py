@@ -1,44 +1,39 @@
-"""Who may do what to a campaign, and the record of what they did."""
+"""Who may do what to a campaign."""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
+from functools import partial
 
-from django.contrib.admin.models import CHANGE, LogEntry
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from apps.campaigns.models import Campaign
-
-READ = "view change"
-"""As everywhere in Django's admin, whoever may change a thing may see it."""
-
-View = Callable[..., Any]
+from apps.console.pages import View, guard
 
 
-def may(request: HttpRequest, verbs: str) -> bool:
-    """Any one of them is enough."""
-    return any(request.user.has_perm(f"notifier_campaigns.{verb}_campaign") for verb in verbs.split())
+def _own(verbs: str) -> list[str]:
+    return [f"notifier_campaigns.{verb}_campaign" for verb in verbs.split()]
 
 
-def allow(methods: str, verbs: str = READ) -> Callable[[View], View]:
-    def guard(view: View) -> View:
-        @wraps(view)
-        def guarded(request: HttpRequest, *args: Any) -> Any:
-            if not may(request, verbs):
-                raise PermissionDenied
-            if request.method not in methods.split():
-                return HttpResponseNotAllowed(methods.split())
-            return view(request, *args)
-
-        return guarded
-
-    return guard
+_NEEDS_ONE_OF = {
+    **{verb: _own(verb) for verb in ("add", "change", "delete", "start", "export")},
+    "view": _own("view change"),  # As everywhere in Django's admin.
+    "test": _own("add change start"),
+    "pause": [*_own("change"), "notifier_delivery.add_pause"],
+    "resume": [*_own("start"), "notifier_delivery.delete_pause"],
+    "cancel": _own("change"),
+}
 
 
-def log(request: HttpRequest, campaign: Campaign, message: str, action: int = CHANGE) -> None:
-    LogEntry.objects.log_actions(request.user.pk, [campaign], action, message)  # type: ignore[arg-type]
+def may(request: HttpRequest, deed: str) -> bool:
+    return any(map(request.user.has_perm, _NEEDS_ONE_OF[deed]))
+
+
+def rights(request: HttpRequest) -> dict[str, bool]:
+    return {deed: may(request, deed) for deed in _NEEDS_ONE_OF}
+
+
+def allow(methods: str, deed: str = "view") -> Callable[[View], View]:
+    return guard(methods, partial(may, deed=deed))
 
 
 def page_of(campaign: Campaign) -> HttpResponse:

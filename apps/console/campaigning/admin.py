@@ -8,13 +8,13 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils.module_loading import import_string
 from unfold.decorators import display
 
 from apps.campaigns.models import Campaign
-from apps.console.campaigning.access import may
+from apps.console.campaigning.access import may, rights
+from apps.console.pages import ConsoleAdmin, adding
 from apps.recipients.browsing import BrowsingAdmin, moment, typed
 
 _ROUTES = {
@@ -52,7 +52,7 @@ class Kind(admin.SimpleListFilter):
 
 
 @admin.register(Campaign)
-class CampaignAdmin(BrowsingAdmin):
+class CampaignAdmin(ConsoleAdmin, BrowsingAdmin):  # type: ignore[misc]
     """Views are named, and imported on first use: they need the renderer, and every process loads the admin."""
 
     list_display = ("name", "state", "reached", "started", "next_sends", "created")
@@ -76,32 +76,26 @@ class CampaignAdmin(BrowsingAdmin):
         return may(request, "add")
 
     def get_urls(self) -> list[URLPattern]:
-        serve = self.admin_site.admin_view(self.serve)
         own = [
-            path(
-                f"<uuid:pk>/{name.replace('_', '-')}/",
-                serve,
-                {"view": f"{module}.{name}"},
-                name=f"notifier_campaigns_campaign_{name}",
-            )
+            self.route(f"<uuid:pk>/{name.replace('_', '-')}/", name, self.serve, page=f"{module}.{name}")
             for module, names in _ROUTES.items()
             for name in names
         ]
         return [*own, *super().get_urls()]
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._show(request, "draft_views.add", None)
+        return self.framed(request, _show, page="draft_views.add", campaign=None)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
-        campaign = self._find(request, object_id)
-        views = "review_views" if campaign.status == Campaign.Status.DRAFT else "live_views"
-        return self._show(request, f"{views}.page", campaign)
+        return self.framed(request, self.serve, pk=object_id)
 
     def delete_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
-        return self.serve(request, object_id, "draft_views.delete")
+        return self.framed(request, self.serve, pk=object_id, page="draft_views.delete")
 
-    def serve(self, request: HttpRequest, pk: object, view: str) -> Any:
-        return self._show(request, view, self._find(request, pk))
+    def serve(self, request: HttpRequest, pk: object, page: str = "") -> Any:
+        campaign = self._find(request, pk)
+        usual = "review_views.page" if campaign.status == Campaign.Status.DRAFT else "live_views.page"
+        return _show(request, page or usual, campaign)
 
     def _find(self, request: HttpRequest, pk: object) -> Campaign:
         if not self.has_view_permission(request):
@@ -110,15 +104,6 @@ class CampaignAdmin(BrowsingAdmin):
             return Campaign.objects.get(pk=UUID(str(pk)))
         except (ValueError, Campaign.DoesNotExist):
             raise Http404("There is no such campaign.") from None
-
-    def _show(self, request: HttpRequest, view: str, campaign: Campaign | None) -> Any:
-        response = import_string(f"apps.console.campaigning.{view}")(request, campaign)
-        if isinstance(response, TemplateResponse):
-            request.current_app = self.admin_site.name
-            own = {"opts": self.opts, "original": campaign, "title": str(campaign)}
-            own["colour"] = campaign and _COLOURS.get(campaign.get_status_display())
-            response.context_data = {**self.admin_site.each_context(request), **own, **(response.context_data or {})}
-        return response
 
     @display(description="Status", label=_COLOURS)
     def state(self, campaign: Campaign) -> str:
@@ -136,3 +121,9 @@ class CampaignAdmin(BrowsingAdmin):
 
     def created(self, campaign: Campaign) -> str:
         return moment(campaign.created_at)
+
+
+def _show(request: HttpRequest, page: str, campaign: Campaign | None) -> Any:
+    response = import_string(f"apps.console.campaigning.{page}")(request, campaign)
+    colour = campaign and _COLOURS.get(campaign.get_status_display())
+    return adding(response, original=campaign, colour=colour, may=rights(request))

@@ -8,8 +8,9 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
 from apps.campaigns.models import Campaign
-from apps.console.campaigning.access import READ, allow, log, may, page_of
+from apps.console.campaigning.access import allow, may, page_of
 from apps.console.campaigning.forms.draft import DraftForm
+from apps.console.pages import log
 
 _LIST = "admin:notifier_campaigns_campaign_changelist"
 
@@ -52,6 +53,6 @@ def _form(request: HttpRequest, campaign: Campaign | None) -> HttpResponse:
         if posted and (saved := form.save()):
             log(request, saved, "Edited the draft." if campaign else "Wrote a draft.", CHANGE if campaign else ADDITION)
             messages.success(request, "The draft was saved. Nothing is sent until it is started.")
-            return page_of(saved) if may(request, READ) else redirect("admin:index")
+            return page_of(saved) if may(request, "view") else redirect("admin:index")
     context = {"form": form, "refused": posted, "title": "Edit draft" if campaign else "New campaign"}
     return TemplateResponse(request, "notifier/campaigning/form.html", context)

@@ -13,7 +13,8 @@ from django.utils.text import slugify
 from apps.campaigns import choosing, exporting, lifecycle
 from apps.campaigns.models import Campaign
 from apps.console.campaigning import progress, wording
-from apps.console.campaigning.access import allow, log, page_of
+from apps.console.campaigning.access import allow, page_of
+from apps.console.pages import log
 from notifier.errors import Conflict, Invalid
 
 
@@ -36,17 +37,17 @@ def failures(request: HttpRequest, campaign: Campaign) -> HttpResponse:
     return TemplateResponse(request, "notifier/campaigning/failures.html", context)
 
 
-@allow("POST", "change")
+@allow("POST", "pause")
 def pause(request: HttpRequest, campaign: Campaign) -> HttpResponse:
     return _act(request, campaign, lifecycle.pause, "Paused.")
 
 
-@allow("POST", "start")
+@allow("POST", "resume")
 def resume(request: HttpRequest, campaign: Campaign) -> HttpResponse:
     return _act(request, campaign, lifecycle.resume, "Resumed.")
 
 
-@allow("GET POST", "change")
+@allow("GET POST", "cancel")
 def cancel(request: HttpRequest, campaign: Campaign) -> HttpResponse:
     if request.method == "POST":
         return _act(request, campaign, lifecycle.cancel, "Cancelled.")

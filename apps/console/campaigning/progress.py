@@ -1,18 +1,21 @@
 """How far a started campaign has come, and how it has fared."""
 
+from copy import copy
 from datetime import timedelta
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import Sum
 from django.utils import timezone
 
-from apps.campaigns import results
+from apps.campaigns import choosing, results
 from apps.campaigns.models import Campaign
-from apps.console.campaigning import wording
+from apps.console import outcomes
 from apps.recipients.browsing import moment
 
 RUNS_LISTED = 10
 OVERDUE_AFTER = timedelta(seconds=30)
+COUNT_KEPT_SECONDS = 600
 
 
 def describe(campaign: Campaign) -> dict[str, Any]:
@@ -25,10 +28,10 @@ def describe(campaign: Campaign) -> dict[str, Any]:
         "people": campaign.runs.aggregate(all=Sum("people", default=0))["all"] if repeat else campaign.people,
         "expected": _expected(campaign),
         "times": [(label, moment(at)) for label, at in times.items() if at],
-        "counts": [(status, label, fared.counts[status]) for status, label in wording.STATUSES.items()],
+        "counts": [(status, label, fared.counts[status]) for status, label in outcomes.STATUSES.items()],
         "reasons": [
-            (label, wording.REASONS.get(key) or key[1].replace("_", " ").capitalize(), count)
-            for status, label in wording.STATUSES.items()
+            (label, outcomes.why(*key), count)
+            for status, label in outcomes.STATUSES.items()
             for key, count in fared.reasons.most_common()
             if key[0] == status != "delivered" and count
         ],
@@ -54,7 +57,17 @@ def _expected(campaign: Campaign) -> int | None:
     """An audience that is chosen in one step is never counted, and any other can change after its count."""
     if campaign.fanned_out and not campaign.plan.local_time:
         return campaign.people
-    return campaign.expected and max(campaign.expected, campaign.people)
+    expected = campaign.expected
+    if expected is None and campaign.people:
+        expected = cache.get_or_set(f"notifier:audience:{campaign.pk}", lambda: _count(campaign), COUNT_KEPT_SECONDS)
+    return expected and max(expected, campaign.people)
+
+
+def _count(campaign: Campaign) -> int:
+    """Workers count at a campaign's second step, which a low rate, a pause or the next time zone puts off."""
+    counted = copy(campaign)
+    counted.as_of = campaign.as_of or campaign.started_at
+    return choosing.size(counted)
 
 
 def _is_overdue(campaign: Campaign) -> bool:

@@ -12,13 +12,12 @@ from django.utils import timezone
 
 from apps.campaigns.models import Campaign
 from apps.console.campaigning import reviewing, wording
-from apps.console.campaigning.access import allow, log, may, page_of
+from apps.console.campaigning.access import allow, page_of
 from apps.console.campaigning.reviewing import Message, Review
 from apps.console.editing import trials
+from apps.console.pages import log
 from apps.history.frames import framed_email
 from notifier.errors import Conflict, Invalid
-
-_TEST = "add change start"
 
 
 def _piece(view: Callable[[HttpRequest, Campaign, Review], HttpResponse]) -> Callable[..., HttpResponse]:
@@ -59,7 +58,7 @@ def reach(request: HttpRequest, campaign: Campaign, review: Review) -> HttpRespo
 @_piece
 def preview(request: HttpRequest, campaign: Campaign, review: Review) -> HttpResponse:
     message = _message(request, review)
-    context = {"message": message, "shown": review.preview(message), "may_test": may(request, _TEST)}
+    context = {"message": message, "shown": review.preview(message)}
     context["to"] = trials.remembered(request.user)[message.channel]
     return TemplateResponse(request, "notifier/campaigning/preview.html", context)
 
@@ -70,7 +69,7 @@ def frame(request: HttpRequest, campaign: Campaign, review: Review) -> HttpRespo
     return framed_email(review.preview(_message(request, review))["html"])
 
 
-@allow("POST", _TEST)
+@allow("POST", "test")
 @_piece
 def test(request: HttpRequest, campaign: Campaign, review: Review) -> HttpResponse:
     template, channel, locale = _message(request, review)
@@ -81,7 +80,7 @@ def test(request: HttpRequest, campaign: Campaign, review: Review) -> HttpRespon
     return _outcome(request)
 
 
-@allow("GET", _TEST)
+@allow("GET", "test")
 def test_outcome(request: HttpRequest, campaign: Campaign) -> HttpResponse:
     return _outcome(request)
 

@@ -1,4 +1,4 @@
-"""A campaign's plan and outcomes, in words."""
+"""A campaign's plan, in words."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,37 +16,6 @@ from notifier.vocabulary import CHANNEL_NAMES
 
 RUNS_SPELLED_OUT = 5
 
-STATUSES = {"delivered": "Delivered", "sent": "Sent", "queued": "Waiting", "failed": "Failed", "suppressed": "Not sent"}
-REASONS = {
-    ("sent", ""): "The provider took it, and has not said that it arrived",
-    ("queued", ""): "In line to be sent",
-    ("queued", "scheduled"): "Scheduled for later",
-    ("queued", "digest"): "Being gathered into a digest",
-    ("queued", "quiet_hours"): "Until their quiet hours end",
-    ("queued", "capped"): "Until their hourly cap allows it",
-    ("queued", "fallback"): "Another channel goes first",
-    ("queued", "retrying"): "It will be tried again",
-    ("queued", "paused"): "Sending is paused",
-    ("queued", "outcome_unknown"): "Finding out whether the provider took it",
-    ("failed", "rejected"): "The provider or a filter refused it",
-    ("failed", "bad_address"): "The address or device does not work",
-    ("failed", "bounced"): "It bounced",
-    ("failed", "render_error"): "The template could not be filled in",
-    ("failed", "expired"): "It expired before it could be sent",
-    ("failed", "attempts_exhausted"): "The provider kept turning it away",
-    ("failed", "outcome_unknown"): "The provider never answered, so it may have arrived",
-    ("suppressed", "opted_out"): "They have not agreed to this kind of message",
-    ("suppressed", "muted"): "They muted this template",
-    ("suppressed", "address_blocked"): "The address is blocked",
-    ("suppressed", "no_address"): "They have no address or device for the channel",
-    ("suppressed", "no_provider"): "No provider is set up for the channel",
-    ("suppressed", "not_allowed"): "This installation may not send to the address",
-    ("suppressed", "capped"): "They had reached their hourly cap",
-    ("suppressed", "cooldown"): "It came too soon after another",
-    ("suppressed", "superseded"): "A newer message replaced it",
-    ("suppressed", "cancelled"): "It was cancelled",
-    ("suppressed", "not_needed"): "Another channel had reached them",
-}
 _LABELS = {
     "template_id": "Template",
     "variants": "Variants",
@@ -119,7 +88,9 @@ def repeats(repeat: Repeat, not_before: datetime | None) -> list[str]:
     zone, now = quiet.zone(repeat.timezone or ""), timezone.now()
     lines, run = [f"{CronSim(repeat.cron, now).explain()}, {zone.key} time"], max(not_before or now, now)
     for _ in range(RUNS_SPELLED_OUT):
-        run = timing.next_run(repeat.cron, repeat.timezone, run)
+        if not (following := timing.next_run(repeat.cron, repeat.timezone, run)):
+            break
+        run = following
         lines.append(_clock(run.astimezone(zone)))
     return lines
 

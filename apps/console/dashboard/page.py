@@ -12,6 +12,7 @@ from django.utils import timezone
 from apps.catalog.models import Template
 from apps.console.dashboard import health
 from apps.console.dashboard.traffic import PERIODS, Traffic, traffic
+from apps.console.outcomes import STATUSES
 from apps.delivery import dead_letters, lanes, pauses
 from apps.delivery.models import Pause
 from apps.providers.base import Provider
@@ -24,12 +25,13 @@ PARTS = {
     "operations": "notifier_delivery.view_pause",
     "dead_letters": "notifier_delivery.view_deadletter",
 }
-_SERIES = {
-    "delivered": ("Delivered", "#16a34a"),
-    "sent": ("Sent, not confirmed", "#38bdf8"),
-    "queued": ("Waiting", "#a78bfa"),
-    "failed": ("Failed", "#dc2626"),
-    "suppressed": ("Suppressed", "#9ca3af"),
+_SERIES = STATUSES | {"sent": "Sent, not confirmed"}
+_COLOURS = {
+    "delivered": "#16a34a",
+    "sent": "#38bdf8",
+    "queued": "#a78bfa",
+    "failed": "#dc2626",
+    "suppressed": "#9ca3af",
 }
 _GREY = "#8b93a1"
 _CHART_OPTIONS = {
@@ -92,7 +94,7 @@ def _operations(providers: list[Provider[Any]]) -> dict[str, Any]:
 
 def _chart(found: Traffic) -> dict[str, str]:
     datasets = [
-        {"label": label, "backgroundColor": colour, "data": found.series[status]}
-        for status, (label, colour) in _SERIES.items()
+        {"label": label, "backgroundColor": _COLOURS[status], "data": found.series[status]}
+        for status, label in _SERIES.items()
     ]
     return {"data": json.dumps({"labels": found.labels, "datasets": datasets}), "options": json.dumps(_CHART_OPTIONS)}

@@ -9,52 +9,43 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.module_loading import import_string
-from unfold.admin import ModelAdmin
 
 from apps.catalog import translations
+from apps.catalog.admin import CatalogAdmin
 from apps.catalog.forms import NewLayoutForm
 from apps.catalog.models import Layout, Template
 from apps.console.editing import status
+from apps.console.pages import ConsoleAdmin, adding
 from notifier.vocabulary import CHANNEL_NAMES
 
 
-class EditorAdmin(ModelAdmin):
+class EditorAdmin(ConsoleAdmin, CatalogAdmin):  # type: ignore[misc]
     """Views are named, and imported on first use: they need the renderer, and every process loads the admin."""
 
-    actions = None
-    object_history_template = "notifier/editing/activity.html"
     page: str
     routes: dict[str, str]
 
     def get_urls(self) -> list[URLPattern]:
-        prefix = f"{self.opts.app_label}_{self.opts.model_name}"
-        serve = self.admin_site.admin_view(self.serve)
         own = [
-            path(f"<path:object_id>/{name.replace('_', '-')}/", serve, {"view": view}, name=f"{prefix}_{name}")
+            self.route(f"<path:object_id>/{name.replace('_', '-')}/", name, self.serve, page=view)
             for name, view in self.routes.items()
         ]
         return [*own, *super().get_urls()]
 
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         if request.method == "POST" and not self.has_change_permission(request):
             raise PermissionDenied
-        return self.serve(request, object_id, self.page)
+        return self.framed(request, self.serve, object_id=object_id, page=self.page)
 
-    def serve(self, request: HttpRequest, object_id: str, view: str) -> HttpResponse:
+    def serve(self, request: HttpRequest, object_id: str, page: str) -> Any:
         if not self.has_view_permission(request):
             raise PermissionDenied
         if (obj := self.get_object(request, object_id)) is None:
             raise Http404(f"There is no such {self.opts.verbose_name}.")
-        response: HttpResponse = import_string(f"apps.console.editing.{view}")(request, obj)
-        if isinstance(response, TemplateResponse):
-            request.current_app = self.admin_site.name
-            own = {"opts": self.opts, "original": obj, "title": str(obj), "is_fullwidth": "1"}
-            response.context_data = {**self.admin_site.each_context(request), **own, **(response.context_data or {})}
-        return response
+        return adding(import_string(f"apps.console.editing.{page}")(request, obj), original=obj, is_fullwidth="1")
 
 
 def _standing(sentence: str, obj: Template | Layout) -> str:

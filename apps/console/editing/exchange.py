@@ -5,15 +5,14 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import orjson
-from django.contrib.admin.models import CHANGE, LogEntry
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, JsonResponse
+from django.http import HttpRequest, JsonResponse
 from django.template.loader import render_to_string
 from pydantic import BaseModel
 
 from apps.catalog.merging import differences, merged
 from apps.console.editing import diffs
 from apps.console.editing.wording import pointed
+from apps.console.pages import View, guard
 from notifier.errors import Invalid, Problem
 from notifier.validation import parse
 
@@ -23,25 +22,21 @@ CHANGE_LAYOUT = "notifier_catalog.change_layout"
 MAX_BODY = 16 * 1024 * 1024
 
 Shape = TypeVar("Shape", bound=BaseModel)
-View = Callable[[HttpRequest, Any], HttpResponse]
 
 
 def allow(method: str, *permissions: str) -> Callable[[View], View]:
     """The admin has checked that this person may view the object. What the view refuses is answered with 422."""
 
     def decorate(view: View) -> View:
+        @guard(method, lambda request: request.user.has_perms(permissions))
         @wraps(view)
-        def guarded(request: HttpRequest, obj: Any) -> HttpResponse:
-            if not request.user.has_perms(permissions):
-                raise PermissionDenied
-            if request.method != method:
-                return HttpResponseNotAllowed([method])
+        def answered(request: HttpRequest, obj: Any) -> Any:
             try:
                 return view(request, obj)
             except Invalid as error:
                 return JsonResponse({"problems": pointed(error.problems)}, status=422)
 
-        return guarded
+        return answered
 
     return decorate
 
@@ -67,7 +62,3 @@ def overtaken(base: Any, mine: Any, theirs: Any, *, who: str, state: dict[str, A
     ]
     notice = render_to_string("notifier/editing/overtaken.html", {"who": who, "changes": changes})
     return JsonResponse({"state": state, "merged": both, "overtaken": notice}, status=409)
-
-
-def log(request: HttpRequest, obj: Any, message: str) -> None:
-    LogEntry.objects.log_actions(request.user.pk, [obj], CHANGE, message)  # type: ignore[arg-type]

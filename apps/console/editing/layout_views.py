@@ -10,9 +10,10 @@ from apps.catalog import checks, drafts, publishing
 from apps.catalog.models import Layout, Template, changing_catalog
 from apps.catalog.spec import Key, LayoutSpec
 from apps.console.editing import previews, status
-from apps.console.editing.exchange import CHANGE_LAYOUT, CHANGE_TEMPLATE, PUBLISH, allow, log, overtaken, read
+from apps.console.editing.exchange import CHANGE_LAYOUT, CHANGE_TEMPLATE, PUBLISH, allow, overtaken, read
 from apps.console.editing.text import LayoutText, opened_layout
 from apps.console.editing.wording import pointed
+from apps.console.pages import log
 from notifier.errors import Invalid, Problem
 from notifier.validation import Input, parse
 

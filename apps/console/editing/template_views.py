@@ -14,9 +14,10 @@ from apps.catalog import checks, drafts, publishing, spec, translations
 from apps.catalog.definition import Definition
 from apps.catalog.models import Template, Version, changing_catalog
 from apps.console.editing import diffs, previews, rehearsal, status, trials
-from apps.console.editing.exchange import CHANGE_TEMPLATE, PUBLISH, allow, log, overtaken, read
+from apps.console.editing.exchange import CHANGE_TEMPLATE, PUBLISH, allow, overtaken, read
 from apps.console.editing.text import Content, opened, reopened, stored
 from apps.console.editing.wording import FORMAT_NAMES, pointed
+from apps.console.pages import log
 from notifier.errors import Invalid, Problem
 from notifier.validation import Input, Name, Text
 from notifier.vocabulary import CHANNEL_NAMES, Channel

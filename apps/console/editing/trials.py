@@ -11,10 +11,12 @@ from django.contrib.admin.models import CHANGE, LogEntry
 from django.db import models, transaction
 from django.utils import timezone
 
+from apps.campaigns.reach import reach
 from apps.catalog.checks import as_digest
 from apps.catalog.definition import Definition
 from apps.catalog.models import Tester, Version
 from apps.catalog.publishing import trial_version
+from apps.console import outcomes
 from apps.delivery import doorbell, lanes, waiting
 from apps.history import status
 from apps.history.ids import new_ids
@@ -35,12 +37,6 @@ _STATUSES = {
     "queued": "The test is waiting",
     "failed": "The test failed",
     "suppressed": "The test was not sent",
-}
-_REASONS = {
-    "no_address": "there is no address or device for it",
-    "no_provider": "no provider is set up for this channel",
-    "not_allowed": "this installation may not send to that address",
-    "capped": "that person has reached their hourly cap",
 }
 
 
@@ -72,8 +68,10 @@ def send(
         trial = trial_version(version, by=by.get_username())
         body = {"template_id": trial.snapshot["key"], "template_params": params, "channels": [channel]}
         request = parse(SendRequest, {**body, "locale": locale, **_destination(by, tester, channel, to.strip())})
+        definition = Definition.of(trial.pk, trial.number, trial.template_id, trial.snapshot)
+        _refuse_unwilling(request, definition)
         where = _remember(tester, request, by)
-        tester.notification_id = _store(request, trial, digest="digest" in version.spec)
+        tester.notification_id = _store(request, definition, digest="digest" in version.spec)
         tester.save()
         message = f"{_LOGGED} ({', '.join(filter(None, (CHANNEL_NAMES[channel], locale)))}) to {where}."
         LogEntry.objects.log_actions(by.pk, [about or version.template], CHANGE, message)
@@ -91,14 +89,22 @@ def outcome(by: Any) -> tuple[str, bool]:
     latest = Tester.objects.filter(staff=by).values("notification_id")
     reasons = dict(Delivery.objects.filter(notification=latest[:1]).values_list("status", "reason"))
     best = status.best(reasons)
-    reason = _REASONS.get(reasons.get(best, "")) or reasons.get(best, "").replace("_", " ")
-    return _STATUSES[best] + (f": {reason}." if reason else "."), best != "queued"
+    why = f" {outcomes.why(best, reason)}." if (reason := reasons.get(best)) else ""
+    return f"{_STATUSES[best]}.{why}", best != "queued"
 
 
 def _refuse_too_many(by: Any) -> None:
     since = timezone.now() - timedelta(hours=1)
     if LogEntry.objects.filter(user=by, action_time__gt=since, change_message__startswith=_LOGGED).count() >= PER_HOUR:
         raise TooManyTests(Problem("", f"You have sent {PER_HOUR} tests in the last hour, which is the limit."))
+
+
+def _refuse_unwilling(request: SendRequest, definition: Definition) -> None:
+    """Nothing shows that a typed number is the tester's own, so whoever has it must have agreed to such messages."""
+    if request.to and request.to.phone:
+        owners = Recipient.objects.filter(phone=request.to.phone)
+        if reach(owners, definition, ["sms"]).excluded:
+            raise Invalid(Problem("to", "A recipient has this number, and has not agreed to this kind of message."))
 
 
 def _email(by: Any) -> str:
@@ -132,17 +138,16 @@ def _remember(tester: Tester, request: SendRequest, by: Any) -> str:
     return request.to.email or tester.phone
 
 
-def _store(request: SendRequest, trial: Version, *, digest: bool) -> UUID:
-    definition = Definition.of(trial.pk, trial.number, trial.template_id, trial.snapshot)
+def _store(request: SendRequest, definition: Definition, *, digest: bool) -> UUID:
     row = checking.check(request, definition, time.time())
-    # To staff's own addresses it goes as critical, so that no cap, opt-in or night-time rule holds it. Blocks still do.
+    # To an address it goes as critical, so that no cap, opt-in or night-time rule holds it. Blocks still do.
     # A user id may be a customer's, whose choices stand.
     priority = "critical" if ADDRESSED.issuperset(request.channels or ()) else row.priority
     [id_] = new_ids(1)
     Notification.objects.create(
         id=UUID(id_),
         user_id=row.user_id,
-        version=trial,
+        version_id=definition.version_id,
         priority=priority,
         params=orjson.dumps(as_digest(orjson.loads(row.params), 3)).decode() if digest else row.params,
         overrides=row.overrides,

@@ -11,8 +11,9 @@ from django.template.response import TemplateResponse
 from apps.catalog import publishing
 from apps.catalog.models import Template, Version, changing_catalog
 from apps.console.editing import diffs, rehearsal, status
-from apps.console.editing.exchange import PUBLISH, allow, log
+from apps.console.editing.exchange import PUBLISH, allow
 from apps.console.editing.wording import sentence
+from apps.console.pages import log
 from notifier.errors import Invalid
 
 DRAFT = "draft"

@@ -7,7 +7,7 @@ import orjson
 from django.db import transaction
 
 from apps.catalog import versions
-from apps.catalog.models import Category
+from apps.catalog.models import TRIAL, Category
 from apps.history.models import Delivery, Notification
 from apps.recipients import blocks, erased, preferences
 from apps.recipients.models import Block, Recipient, StaffAction
@@ -33,6 +33,8 @@ def _audit(kind: Kind, by: Signature, detail: str, **about: Any) -> StaffAction:
 
 def obstacle_to_resending(delivery: Delivery) -> str:
     template = versions.load([delivery.version_id])[delivery.version_id]
+    if template.number == TRIAL:
+        return "It was a test by staff."
     if template.secret_params:
         return "It held a secret, such as a code, which was not kept. They can ask for a new one."
     if delivery.notification.gathered:

@@ -27,12 +27,12 @@ ROWS = 50
 class DeliveryAdmin(SupportAdmin):
     def get_urls(self) -> Any:
         return [
-            self.route("", "changelist", self.deliveries),
-            self.route("<uuid:pk>/change/", "change", self.delivery),
-            self.route("<uuid:pk>/email/", "email", self.email),
-            self.route("<uuid:pk>/resend/", "resend", self.resend, "notifier_history.resend_delivery"),
-            self.route("notification/<uuid:pk>/", "notification", self.notification),
-            self.route("notification/<uuid:pk>/cancel/", "cancel", self.cancel, "notifier_history.cancel_delivery"),
+            self.shows("", "changelist", self.deliveries),
+            self.shows("<uuid:pk>/change/", "change", self.delivery),
+            self.shows("<uuid:pk>/email/", "email", self.email),
+            self.does("<uuid:pk>/resend/", "resend", self.resend, "notifier_history.resend_delivery"),
+            self.shows("notification/<uuid:pk>/", "notification", self.notification),
+            self.does("notification/<uuid:pk>/cancel/", "cancel", self.cancel, "notifier_history.cancel_delivery"),
         ]
 
     def deliveries(self, request: HttpRequest) -> HttpResponse:
@@ -64,7 +64,7 @@ class DeliveryAdmin(SupportAdmin):
 
     def email(self, request: HttpRequest, pk: UUID) -> HttpResponse:
         if not isinstance(message := dossiers.message(row_or_404(Delivery, pk)), Email):
-            raise Http404
+            raise Http404("This delivery has no email to show.")
         return framed_email(str(message.html))
 
     def resend(self, request: HttpRequest, pk: UUID) -> HttpResponse:
@@ -80,10 +80,10 @@ class DeliveryAdmin(SupportAdmin):
 class RecipientAdmin(SupportAdmin):
     def get_urls(self) -> Any:
         return [
-            self.route("", "changelist", self.people),
-            self.route("<path:object_id>/change/", "change", self.person),
-            self.route("<path:object_id>/opt-out/", "opt_out", self.opt_out, "notifier_recipients.opt_out_recipient"),
-            self.route("block/<int:pk>/lift/", "lift", self.lift, "notifier_recipients.lift_block"),
+            self.shows("", "changelist", self.people),
+            self.shows("<path:object_id>/change/", "change", self.person),
+            self.does("<path:object_id>/opt-out/", "opt_out", self.opt_out, "notifier_recipients.opt_out_recipient"),
+            self.does("block/<int:pk>/lift/", "lift", self.lift, "notifier_recipients.lift_block"),
         ]
 
     def people(self, request: HttpRequest) -> HttpResponse:
@@ -116,7 +116,7 @@ class RecipientAdmin(SupportAdmin):
 @admin.register(Reply)
 class ReplyAdmin(SupportAdmin):
     def get_urls(self) -> Any:
-        return [self.route("", "changelist", self.replies)]
+        return [self.shows("", "changelist", self.replies)]
 
     def replies(self, request: HttpRequest) -> HttpResponse:
         text, before = typed(request), request.GET.get("before", "")

@@ -1,6 +1,7 @@
 """What the pages say of an address, a person and a message."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -29,6 +30,8 @@ CHANGES_SHOWN = 100
 TOPICS_SHOWN = 100
 FORMER_SHOWN = 20
 RECENT = 10
+_HIDDEN_LINKS = dict.fromkeys(("unsubscribe_url", "preferences_url"), "https://personal-link.invalid/")
+"""With the real ones, whoever reads history could change a person's consent in that person's name."""
 
 
 def keys_of(people: Iterable[Recipient]) -> set[str]:
@@ -153,7 +156,8 @@ def message(delivery: Delivery) -> Content | None:
     from apps.history.content import content_of
 
     template = versions.load([delivery.version_id])[delivery.version_id]
+    params = orjson.loads(delivery.notification.params) | _HIDDEN_LINKS
     try:
-        return content_of(template, delivery, orjson.loads(delivery.notification.params))
+        return content_of(replace(template, reads_links=False), delivery, params)
     except RenderError:
         return None

@@ -73,7 +73,11 @@ def _page(ids: Sequence[UUID], filters: Filters, size: int, most: int, named: di
             hits[hit.request_id].append(hit)
     found = [id_ for id_ in ids[:most] if id_ in hits]
     older = found[size - 1] if len(found) > size else ids[most - 1] if len(ids) > most else None
-    return Page([hit for id_ in found[:size] for hit in hits[id_]], older)
+    # A digest is one message, however many of its events were found. The newest stands for it.
+    shown: dict[UUID | None, Hit] = {}
+    for hit in (hit for id_ in found[:size] for hit in hits[id_]):
+        shown.setdefault(hit.delivery_id or hit.request_id, hit)
+    return Page(list(shown.values()), older)
 
 
 def _hits(ids: Sequence[UUID], filters: Filters) -> Iterator[Hit]:

@@ -6,19 +6,13 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from apps.catalog.models import Category, Template, Version
+from apps.console.outcomes import STATUSES
 from apps.console.support.finding import REFUSED
 from apps.history.filters import Filters
 from apps.history.ids import first_id_at
 from notifier.vocabulary import CHANNEL_NAMES
 
-STATUS_NAMES = {
-    "delivered": "Delivered",
-    "sent": "Sent",
-    "queued": "Waiting",
-    "failed": "Failed",
-    "suppressed": "Not sent",
-    REFUSED: "Refused",
-}
+STATUS_NAMES = {**STATUSES, REFUSED: "Refused"}
 
 
 def _day(label: str) -> forms.DateField:

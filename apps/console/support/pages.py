@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db.models import Model
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.utils.text import capfirst
 
+from apps.console.pages import ConsoleAdmin, View, guard
 from apps.console.support.actions import Declined, Signature
 from apps.console.support.forms import NoteForm
 from apps.recipients.browsing import BrowsingAdmin
@@ -27,34 +27,24 @@ def row_or_404(model: type[Row], pk: object) -> Row:
     except (ValidationError, ValueError):
         row = None
     if row is None:
-        raise Http404
+        raise Http404(f"There is no such {model._meta.verbose_name}. It may be erased, or too old to be kept.")
     return row
 
 
-class SupportAdmin(BrowsingAdmin):
+class SupportAdmin(ConsoleAdmin, BrowsingAdmin):  # type: ignore[misc]
     """Django's own list pages by offset, so these have their own."""
 
-    def route(self, pattern: str, name: str, view: Callable[..., HttpResponse], permission: str = "") -> URLPattern:
-        """Without a permission of its own, a page is for those who may view the model."""
+    def shows(self, pattern: str, name: str, view: View) -> URLPattern:
+        return self.route(pattern, name, guard("GET HEAD", self.has_view_permission)(view))
 
-        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
-            if not (request.user.has_perm(permission) if permission else self.has_view_permission(request)):
-                raise PermissionDenied
-            return view(request, **arguments)
-
-        prefix = f"{self.opts.app_label}_{self.opts.model_name}"
-        return path(pattern, self.admin_site.admin_view(guarded), name=f"{prefix}_{name}")
+    def does(self, pattern: str, name: str, view: View, permission: str) -> URLPattern:
+        return self.route(pattern, name, guard("POST", lambda request: request.user.has_perm(permission))(view))
 
     def page(self, request: HttpRequest, name: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
-        request.current_app = self.admin_site.name
-        title = str(context.get("original") or capfirst(self.opts.verbose_name_plural))
-        context = {**self.admin_site.each_context(request), "opts": self.opts, "title": title, **context}
         return TemplateResponse(request, f"notifier/support/{name}.html", context, status=status)
 
     def act(self, request: HttpRequest, form: NoteForm, action: Callable[[Signature], StaffAction]) -> HttpResponse:
         """Takes an action, and returns to the page that its form was on."""
-        if request.method != "POST":
-            return HttpResponseNotAllowed(["POST"])
         if form.is_valid():
             try:
                 messages.success(

@@ -9,6 +9,7 @@ from uuid import UUID
 from django.urls import reverse
 
 from apps.catalog import versions
+from apps.catalog.models import TRIAL
 from apps.console.support import verdicts
 from apps.console.support.finding import Hit
 from apps.console.support.verdicts import Verdict
@@ -73,7 +74,7 @@ def results(hits: Sequence[Hit]) -> list[Result]:
                 delivery.get_channel_display(),
                 address_of(delivery),
                 reverse("admin:notifier_history_delivery_change", args=[delivery.pk]),
-                "As part of a digest" if event else "",
+                "As part of a digest" if event else "A test by staff" if template.number == TRIAL else "",
             )
         elif waiting := unplanned.get(request_id):
             verdict = verdicts.of_unplanned(waiting, digests.get(waiting.pk))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.utils import dateformat, timezone
 
 from apps.catalog.definition import Definition
+from apps.catalog.models import TRIAL
 from apps.history.models import Delivery, Digest, Notification
 from apps.intake.models import Refusal
 from apps.recipients.browsing import moment
@@ -138,6 +139,8 @@ def of_delivery(delivery: Delivery, blocks: Sequence[Block], template: Definitio
 
 
 def _again(template: Definition) -> str:
+    if template.number == TRIAL:
+        return "It was only a test by staff."
     if template.secret_params:
         return "They can ask for a new one."
     return "Later events will make a new digest." if template.digest else "You can resend it."

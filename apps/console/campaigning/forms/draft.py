@@ -20,10 +20,12 @@ from notifier.validation import parse
 
 class DraftForm:
     def __init__(self, campaign: Campaign | None, data: QueryDict | None = None, files: Any = None) -> None:
-        self.campaign, self.opened = campaign, data.get("revision") if data else None
+        self.campaign = campaign
         self.stored: dict[str, Any] = orjson.loads(campaign.request) if campaign else {}
         plan = campaign.plan if campaign else None
-        self.revision = reviewing.fingerprint(campaign.request) if campaign else ""
+        current = reviewing.fingerprint(campaign.request) if campaign else ""
+        self.revision = data.get("revision", "") if data else current
+        """Of the draft as this person knows it. It moves on only when they are told of a change."""
         self.basics = Basics(data, self.stored, plan)
         self.variants, templates = variants(data, plan)
         self.params = Params(data, self.stored, templates)
@@ -54,6 +56,7 @@ class DraftForm:
         if self.campaign is None:
             return drafting.create(plan)[0]
         current = Campaign.objects.select_for_update(no_key=True).filter(pk=self.campaign.pk).first()
-        if current and reviewing.fingerprint(current.request) != self.opened:
+        if current and reviewing.fingerprint(current.request) != self.revision:
+            self.revision = reviewing.fingerprint(current.request)
             raise Conflict("This draft has changed since you opened it. Save again to replace that with what is here.")
         return drafting.revise(self.campaign.pk, plan)

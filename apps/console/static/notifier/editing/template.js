@@ -47,6 +47,7 @@ class TemplateEditor extends Workbench {
     this.channel = Object.hasOwn(CHANNELS, channel ?? "") ? channel : (this.channelsOf(DEFAULT)[0] ?? "email");
     $("#add-locale")?.addEventListener("submit", (event) => this.addTypedLocale(event));
     $("#add-locale")?.addEventListener("input", (event) => event.target.setCustomValidity(""));
+    $("#add-locale")?.removeAttribute("hidden");
     super.start();
   }
 
