@@ -3,10 +3,12 @@
 import json
 import logging
 import math
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from http import HTTPStatus
 from typing import Any, ClassVar, NamedTuple
+from urllib.parse import unquote, unquote_to_bytes
 
 import orjson
 from django.core.exceptions import TooManyFieldsSent
@@ -99,7 +101,7 @@ def json_body(request: Request, *, optional: bool = False) -> Any:
     """The body as JSON, whatever its Content-Type says."""
     body = raw_body(request)
     if optional and not body:
-        return None
+        return {}
     try:
         # Not orjson, which rounds long integers, and cannot say which field holds a lone surrogate or a NaN.
         return json.loads(body.decode())
@@ -162,6 +164,19 @@ def require_scope(request: Request, *any_of: str, purpose: str = "this request")
         raise exceptions.PermissionDenied(f"This key lacks the `{any_of[0]}` scope, which {purpose} needs.")
 
 
+def _check_decoding(request: Request, named: Mapping[str, str]) -> None:
+    """Servers decode a URL before it is routed, which can make it name somebody else."""
+    raw, path = request.META.get("RAW_URI", "").partition("?")[0], request.path
+    try:
+        unquote_to_bytes(f"{raw}?{request.META.get('QUERY_STRING', '')}".encode("latin-1")).decode()
+    except UnicodeDecodeError:
+        raise Invalid(Problem("", "The URL has a lone surrogate, or bytes that are not UTF-8.")) from None
+    if raw and "/users/" in path and "user_id" in named:
+        ending = path.partition("/users/")[2].removeprefix(named["user_id"])
+        if ending.startswith("/") and not unquote(re.sub("(?i)%2F", "", raw)).endswith(ending):
+            raise Invalid(Problem("user_id", f"One that ends in {ending} cannot be named in a path."))
+
+
 class ApiView(APIView):
     """Sets all its own policies, so that a host project's REST_FRAMEWORK settings do not reach it."""
 
@@ -188,6 +203,10 @@ class ApiView(APIView):
             if (origin := request.META.get("HTTP_ORIGIN")) and origins.allowed(origin):
                 response["Access-Control-Allow-Origin"] = origin
         return response
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        _check_decoding(request, kwargs)
 
     def _preflight(self, request: HttpRequest) -> HttpResponse:
         if not origins.allowed(request.META.get("HTTP_ORIGIN")):

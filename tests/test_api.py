@@ -62,3 +62,15 @@ def test_the_real_server_reads_a_chunked_body(shared_state, tmp_path):
         web.terminate()
         web.wait()
     assert Recipient.objects.get().name == "Ana"
+
+
+@pytest.mark.parametrize("raw", ["u1%2Fpreferences", "u1%2fpreferences/history"])
+def test_a_path_that_decodes_to_somebody_else_is_refused(api, raw):
+    api("PUT", "users/u1", {})
+    answer = api("GET", f"users/{raw}", RAW_URI=f"/api/v1/users/{raw}")
+    assert (answer.status_code, answer.json()["errors"][0]["field"]) == (422, "user_id")
+
+
+@pytest.mark.parametrize("raw", ["a%2Fb", "a%2Fpreferences/preferences", "%C3%A9/preferences", "a%2Fusers%2Fb"])
+def test_other_encoded_ids_are_served(api, raw):
+    assert api("PUT", f"users/{raw}", {}, RAW_URI=f"/api/v1/users/{raw}").status_code == 200

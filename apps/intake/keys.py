@@ -2,7 +2,9 @@
 
 import hashlib
 import secrets
+import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 import orjson
 from django.db.models import QuerySet
@@ -12,6 +14,9 @@ from rest_framework.exceptions import AuthenticationFailed
 from apps.intake.models import SCOPES, ApiKey
 from notifier import sql
 from notifier.api import Bearer, Grant, TooFast
+
+FRESH_FOR = 0.1
+"""Seconds for which a busy key is not looked up again."""
 
 _FIND = "SELECT scopes::text, name, rate FROM notifier_intake_apikey WHERE digest = %(digest)s AND revoked_at IS NULL"
 
@@ -31,6 +36,7 @@ def store(key: str, name: str, scopes: Sequence[str] = (), rate: int | None = No
 
 
 def revoke(keys: QuerySet[ApiKey]) -> int:
+    _find.cache_clear()
     return keys.filter(revoked_at=None).update(revoked_at=timezone.now())
 
 
@@ -42,14 +48,18 @@ def _keep_to(rate: int, hashed: str) -> None:
         raise TooFast(f"This API key may make {rate:,} request{'s' * (rate > 1)} a second. Nothing was done.", wait)
 
 
-class BearerKey(Bearer):
-    """Looks the key up on every request, so that revoking it takes effect at once."""
+@lru_cache(maxsize=256)
+def _find(hashed: str, period: float) -> tuple[Grant, int | None]:
+    if not (found := sql.run(_FIND, {"digest": hashed}, prepare=True)):
+        raise AuthenticationFailed("This API key is unknown, or has been revoked.")
+    scopes, name, rate = found[0]
+    return Grant(frozenset(orjson.loads(scopes)), source=f"API key {name}"), rate
 
+
+class BearerKey(Bearer):
     def grant(self, credential: str) -> Grant:
         hashed = digest(credential)
-        if not (found := sql.run(_FIND, {"digest": hashed}, prepare=True)):
-            raise AuthenticationFailed("This API key is unknown, or has been revoked.")
-        scopes, name, rate = found[0]
+        grant, rate = _find(hashed, time.monotonic() // FRESH_FOR)
         if rate:
             _keep_to(rate, hashed)
-        return Grant(frozenset(orjson.loads(scopes)), source=f"API key {name}")
+        return grant

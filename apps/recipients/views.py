@@ -73,7 +73,7 @@ class ConsentHistoryView(RecipientView):
 
 class TokenView(RecipientView):
     def post(self, request: Request, user_id: str) -> Response:
-        wish = parse(tokens.Wish, json_body(request, optional=True) or {})
+        wish = parse(tokens.Wish, json_body(request, optional=True))
         profiles.save([(user_id, profiles.Profile())])
         return Response(tokens.issue(user_id, wish.expires_in), headers={"Cache-Control": "no-store"})
 

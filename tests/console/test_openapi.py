@@ -222,11 +222,6 @@ def mend(case, response, world, operation):
         case.body = kept | {name: value for name, value in example.items() if name in faults}
 
 
-def is_falsy_wish(case):
-    """A known fault: the token endpoint takes `null`, `0`, `false`, `""` and `[]` for an empty body."""
-    return case.path.endswith("/token") and case.body in (None, 0, "", [])
-
-
 def test_generated_requests_get_documented_answers_and_invalid_ones_are_refused(world, described, subtests):
     operations, tried, succeeded = {operation.request: operation for operation in OPERATIONS}, set(), set()
 
@@ -239,7 +234,7 @@ def test_generated_requests_get_documented_answers_and_invalid_ones_are_refused(
                 tried.add(request)
                 response = case.call(headers=headers)
                 refused_within = operation.id == "notify_many" and '"errors"' in response.text
-                rejection = [] if refused_within or is_falsy_wish(case) else [checks.negative_data_rejection]
+                rejection = [] if refused_within else [checks.negative_data_rejection]
                 case.validate_response(response, checks=[*CONFORMANCE, *rejection])
                 if response.status_code == operation.status:
                     succeeded.add(operation.id)
