@@ -238,6 +238,7 @@ def test_every_activity_page_shows_its_zone(ids, admin_client, admin_user):
             LogEntry.objects.log_actions(admin_user.pk, model.objects.filter(pk=ids[name]), CHANGE, "Did it.")
             page = admin_client.get(f"/admin/{model._meta.app_label}/{name}/{ids[name]}/history/")
             assert re.search(r"UTC</time>.*Did it\.", page.text), name
+            assert ">Later<" not in page.text
 
 
 def test_an_engineer_s_sidebar_leads_to_every_page_for_developers(db, staff):
