@@ -81,6 +81,7 @@ CommaSeparated = BeforeValidator(_split)
 
 class Conf(BaseModel, allow_inf_nan=False):
     database_url: Annotated[str, AfterValidator(_postgres_url)] = ""
+    transaction_pooling: bool = False
     broker_url: str = ""
     redis_url: str = ""
     redis_prefix: Annotated[str, Field(pattern=r"^[\w.-]+$")] = "notifier"

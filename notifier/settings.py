@@ -36,6 +36,7 @@ if _https:
 DATABASES: dict[str, Any] = {"default": {"ENGINE": "django.db.backends.postgresql"}}
 if conf().database_url:
     DATABASES["default"] = dj_database_url.parse(conf().database_url, conn_max_age=600, conn_health_checks=True)
+    DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = conf().transaction_pooling
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": 5,
         # A connection that has died silently is given up within half a minute, instead of hours.
@@ -43,7 +44,7 @@ if conf().database_url:
         "keepalives_interval": 5,
         "keepalives_count": 3,
         "tcp_user_timeout": 30_000,
-        "prepare_threshold": 5,
+        "prepare_threshold": None if conf().transaction_pooling else 5,
         **DATABASES["default"].get("OPTIONS", {}),
     }
 

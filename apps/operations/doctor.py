@@ -21,6 +21,7 @@ from apps.operations import doctor_servers
 from apps.providers.base import Provider
 from apps.providers.configuration import configured
 from apps.providers.credentials import excerpt
+from apps.routing.plans import routes_of
 from notifier.conf import PREFIX, conf
 from notifier.findings import Finding
 
@@ -130,7 +131,7 @@ def _templates(providers: Sequence[Provider[Any]]) -> Iterator[Finding]:
     except (Error, ImproperlyConfigured):
         yield _NOT_READY
         return
-    unserved, served = defaultdict(list), {provider.channel for provider in providers}
+    unserved, served = defaultdict(list), {channel for channel, _ in routes_of(providers)}
     for template in live.values():
         for channel in set(template.channels) - served:
             unserved[channel].append(template.key)

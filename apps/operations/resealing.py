@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from cryptography.fernet import InvalidToken
-from django.apps import apps
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -24,12 +23,14 @@ _IN_AUTHENTICATORS = ("secret", "seed")
 
 def reseal() -> dict[str, Counter[str]]:
     """For each kind of secret, what became of those that were not under the current key."""
-    kinds = {
+    kinds: dict[str, tuple[QuerySet[Any], str]] = {
         "Secret params": (Waiting.objects.exclude(secrets=None), "secrets"),
         "Webhook secrets": (WebhookEndpoint.objects.all(), "secret"),
     }
     if standalone() and conf().totp != "off":
-        kinds["Two-factor secrets"] = (apps.get_model("mfa.Authenticator").objects.all(), "data")
+        from allauth.mfa.models import Authenticator
+
+        kinds["Two-factor secrets"] = (Authenticator.objects.all(), "data")
     return {name: _reseal(*where) for name, where in kinds.items()}
 
 

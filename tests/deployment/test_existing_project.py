@@ -16,6 +16,7 @@ from websockets.sync.client import connect
 from notifier import host
 from notifier.host import checks
 from notifier.local.ports import LOOPBACK, free_port, is_listening
+from notifier.local.roles import NOTIFIER
 from tests.deployment.running import CHECKOUT, bare_environment, in_background, log_in, output_of, web_session
 from tests.local.stack import until
 from tests.pipeline import CATALOG
@@ -47,7 +48,11 @@ def shop(tmp_path_factory, postgres_url, broker_url, redis_url, sandbox_process)
         key = json.loads(output_of(*MANAGE, "open_shop", **there))["key"]
         serve = [sys.executable, "-m", "uvicorn", "shop.asgi:application", f"--port={port}", "--lifespan=off"]
         web = stack.enter_context(in_background(serve, folder / "web.log", **there))
-        worker = stack.enter_context(in_background([*MANAGE, "notifier", "worker"], folder / "worker.log", **there))
+        # One worker runs through the project and one beside it. Every message needs both.
+        send = [*MANAGE, "notifier", "worker", "--lanes", "sms.*,email.*,receipts.*"]
+        worker = stack.enter_context(in_background(send, folder / "worker.log", **there))
+        beside = variables | {"NOTIFIER_DATABASE_URL": database}
+        stack.enter_context(in_background([*NOTIFIER, "worker", "--lanes", "plan.*"], folder / "plan.log", env=beside))
         until(lambda: is_listening(port) or not web.running)
         api = stack.enter_context(web_session(Authorization=f"Bearer {key}"))
         yield SimpleNamespace(address=address, api=api, there=there, database=database, web=web, worker=worker)

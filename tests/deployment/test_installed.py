@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
 import venv
@@ -91,5 +92,7 @@ def test_the_installed_program_runs_the_demo_and_its_admin(prefix, postgres_url,
             assert {asset.split("/")[2] for asset in assets} >= {"notifier", "unfold"}
             assert {session.get(urljoin(address, asset)).status_code for asset in assets} == {200}
             assert "Traceback" not in stack.output
+            doctor = subprocess.run([prefix / "bin/notifier", "doctor"], env=stack.environment, capture_output=True)
+            assert b"ok       Templates" in doctor.stdout
         finally:
             stack.close()

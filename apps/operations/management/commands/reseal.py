@@ -17,6 +17,8 @@ class Command(BaseCommand):
         for kind, counts in kinds.items():
             self.stdout.write(f"{kind}: {counts[RESEALED]} resealed, {counts[UNREADABLE]} unreadable.")
         if any(counts[UNREADABLE] for counts in kinds.values()):
-            raise NotifierError("Some are under a key that is not in NOTIFIER_OLD_SECRET_KEYS. Add it, and run this again.")
+            raise NotifierError(
+                "Some are under a key that is not in NOTIFIER_OLD_SECRET_KEYS. Add it, and run this again."
+            )
         if any(counts[BUSY] for counts in kinds.values()):
             raise NotifierError("Some were in use, and are still under an old key. Run this again.")

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand
 
 from notifier.conf import conf
@@ -16,4 +17,9 @@ class Command(BaseCommand):
         from apps.operations.scheduler import Housekeeping
 
         conf().require("secret_key", "broker_url")
+        if conf().transaction_pooling:
+            # An import is claimed with a session's advisory lock.
+            raise ImproperlyConfigured(
+                "The scheduler needs a direct connection to Postgres, without NOTIFIER_TRANSACTION_POOLING."
+            )
         Service(app, scheduler_cls=Housekeeping).start()

@@ -8,7 +8,6 @@ from django.core.management.base import BaseCommand
 from members.models import Member
 
 
-
 def output_of(*arguments):
     call_command(*arguments, stdout=(output := StringIO()))
     return output.getvalue().strip()
