@@ -44,9 +44,9 @@ ADDED, REMOVED = (f"SELECT id, status, reason FROM {table}" for table in ("added
 class Migration(migrations.Migration):
     dependencies = [
         ("notifier_operations", "0001_initial"),
-        ("notifier_delivery", "0001_initial"),
-        ("notifier_history", "0002_partitions"),
-        ("notifier_recipients", "0001_initial"),
+        ("notifier_delivery", "0002_vacuum"),
+        ("notifier_history", "0004_search_indexes"),
+        ("notifier_recipients", "0004_erasure_triggers"),
     ]
     operations = [
         trigger(

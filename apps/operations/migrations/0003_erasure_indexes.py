@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("notifier_operations", "0002_webhook_triggers"),
         ("notifier_campaigns", "0001_initial"),
-        ("notifier_history", "0001_initial"),
+        ("notifier_history", "0004_search_indexes"),
     ]
     operations = [
         index("notifier_digest_closed", "notifier_history_digest (user_id) WHERE NOT open"),

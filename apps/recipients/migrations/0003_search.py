@@ -31,7 +31,7 @@ FORGET = """
 
 
 class Migration(migrations.Migration):
-    dependencies = [("notifier_recipients", "0004_support")]
+    dependencies = [("notifier_recipients", "0002_links")]
     operations = [
         TrigramExtension(),
         migrations.RunSQL(FRAGMENTS, "DROP INDEX notifier_recipient_fragments"),

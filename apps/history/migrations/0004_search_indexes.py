@@ -16,7 +16,7 @@ def index(name: str, table: str, keys: str, where: str) -> migrations.RunSQL:
 class Migration(migrations.Migration):
     """An ordinary message enters none of these when it is accepted or planned."""
 
-    dependencies = [("notifier_history", "0005_support")]
+    dependencies = [("notifier_history", "0003_tallies")]
     operations = [
         migrations.RunSQL(KIND, "DROP FUNCTION notifier_kind"),
         index(

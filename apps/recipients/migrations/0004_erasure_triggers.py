@@ -25,7 +25,7 @@ GIVE_BACK = """
 
 
 class Migration(migrations.Migration):
-    dependencies = [("notifier_recipients", "0006_erasure")]
+    dependencies = [("notifier_recipients", "0003_search")]
     operations = [
         migrations.RunSQL(HASH, "DROP FUNCTION notifier_hash"),
         migrations.RunSQL([GIVE_BACK], "DROP FUNCTION notifier_give_back_opt_outs CASCADE"),
