@@ -21,3 +21,6 @@ INBOX = "inbox"
 
 MASK = "••••••"
 """What stands in place of a secret param."""
+
+STAFF_PREFIX = "notifier-staff:"
+"""Starts the user id under which a member of staff gets their tests."""

@@ -13,6 +13,7 @@ from apps.campaigns.areas import Area
 from apps.recipients.models import Recipient, Subscriber
 from apps.recipients.topics import TopicKey
 from notifier.validation import Input, Name, plain
+from notifier.vocabulary import STAFF_PREFIX
 
 MAX_CONDITIONS = 50
 MAX_CHOICES = 1000
@@ -97,7 +98,9 @@ class Audience(Input):
     def people(self, now: datetime, after: str = "") -> QuerySet[Recipient]:
         """Each person once. To page by user id, pass the last as `after`: Postgres does not carry `>` across a join."""
         people = Recipient.objects.filter(pk__gt=after)
-        if self.topic:
+        if not self.topic:
+            people = people.exclude(pk__startswith=STAFF_PREFIX)
+        else:
             subscribers = Subscriber.objects.filter(topic=self.topic, recipient_id__gt=after)
             people = people.filter(pk__in=subscribers.values("recipient_id"))
         if self.area:

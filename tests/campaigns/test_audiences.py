@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+from django.utils import timezone
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -162,3 +163,8 @@ def test_an_audience_reads_as_a_sentence():
         "and seen within 2.5 km of 38.72° N, 9.14° W in the last 24 hours"
     )
     assert Audience(all=True).in_words() == "Everyone"
+
+
+def test_everyone_leaves_out_the_recipients_of_staff_tests(db):
+    Recipient.objects.bulk_create([Recipient(pk="u1"), Recipient(pk="notifier-staff:ana")])
+    assert [person.pk for person in Audience(all=True).people(timezone.now())] == ["u1"]

@@ -27,7 +27,7 @@ from apps.recipients import profiles
 from apps.recipients.models import Recipient
 from notifier.errors import Invalid, Problem
 from notifier.validation import parse
-from notifier.vocabulary import ADDRESSED, CHANNEL_NAMES
+from notifier.vocabulary import ADDRESSED, CHANNEL_NAMES, STAFF_PREFIX
 
 PER_HOUR = 30
 _LOGGED = "Sent a test"
@@ -112,7 +112,7 @@ def _email(by: Any) -> str:
 
 
 def _destination(by: Any, tester: Tester, channel: str, to: str) -> dict[str, Any]:
-    own = f"notifier-staff:{by.get_username()}"
+    own = STAFF_PREFIX + by.get_username()
     if channel == "email":
         if not _email(by):
             raise Invalid(Problem("to", "Your staff account has no email address. Ask an administrator to add one."))

@@ -27,7 +27,7 @@ class Command(BaseCommand):
         password, key = os.environ.get("NOTIFIER_ADMIN_PASSWORD"), os.environ.get("NOTIFIER_API_KEY")
         users = get_user_model().objects
         if password and not users.filter(is_superuser=True).exists():
-            users.create_superuser(ADMIN, password=password)
+            users.create_superuser(ADMIN, email="admin@example.com" if options["demo"] else "", password=password)
         admin = users.filter(username=ADMIN, is_active=True).first()
         answer = {
             "admin": ADMIN,
