@@ -29,7 +29,7 @@ _published_at = 0.0
 
 def add(amounts: Mapping[Series, float]) -> None:
     with _lock:
-        _counts.update(amounts)  # type: ignore[arg-type]
+        _counts.update(amounts)
 
 
 def stamp(series: Iterable[Series]) -> None:

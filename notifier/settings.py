@@ -136,6 +136,7 @@ UNFOLD = {
     "SITE_TITLE": "Notifier",
     "SITE_HEADER": "Notifier",
     "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}notifier/icon.svg"}],
     "SIDEBAR": SIDEBAR,
     "ACCOUNT": {"navigation": account_links},
     "DASHBOARD_CALLBACK": "apps.console.dashboard.admin.with_dashboard",

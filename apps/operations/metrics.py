@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
+from typing import Any
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -18,7 +19,8 @@ from apps.providers.configuration import configured
 from notifier import meters
 from notifier.vocabulary import PRIORITIES
 
-Values = Mapping[tuple[str, ...], float]
+Values = Mapping[Any, float]
+"""By a tuple of the labels' values."""
 
 
 class _Everything(Collector):

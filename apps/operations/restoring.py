@@ -83,8 +83,8 @@ def _plan(secrets: dict[str, Any], routes: Collection[Route]) -> None:
 def _close_digests(ids: list[UUID], routes: Collection[Route]) -> None:
     """Each becomes one message, whatever quiet hours, caps and `max_items` say."""
     Digest.objects.filter(pk__in=ids).update(open=False, max_items=None)
-    ripe = digests._ripe(Digest.objects.in_bulk(ids))
-    Notification.objects.bulk_create(digests._notification(item, item.request.id, time.time()) for item in ripe)
+    ripe = digests.ripe_of(Digest.objects.in_bulk(ids))
+    Notification.objects.bulk_create(digests.notification_of(item, item.request.id, time.time()) for item in ripe)
     _plan(dict.fromkeys(map(str, ids)), routes)
 
 

@@ -86,7 +86,7 @@ def _close(ids: list[str], now: float) -> list[waiting.Entry]:
         digest.open = False
 
     notifications = []
-    ripe = _ripe(digests)
+    ripe = ripe_of(digests)
     for item, hold in zip(ripe, _holds([item.request for item in ripe], now), strict=True):
         digest, id_, count = item.digest, item.request.id, item.params["digest"]["count"]
         if hold:
@@ -98,7 +98,7 @@ def _close(ids: list[str], now: float) -> list[waiting.Entry]:
             wait = 0 if digest.count >= count else digest.closes_at.timestamp() - now
             entries.append(waiting.Entry(id_, lanes.digest_track(digest.priority), wait=max(wait, 0)))
             id_ = _split_off(item)
-        notifications.append(_notification(item, id_, now))
+        notifications.append(notification_of(item, id_, now))
         entries.append(waiting.Entry(id_, lanes.track(lanes.PLAN, digest.priority)))
 
     fields = ["open", "held", "count"]
@@ -128,7 +128,7 @@ def _limit(digest: Digest) -> int | None:
     return None if digest.held else digest.max_items
 
 
-def _ripe(digests: dict[UUID, Digest]) -> list[Ripe]:
+def ripe_of(digests: dict[UUID, Digest]) -> list[Ripe]:
     """Those that have any events, each with the request that it would become."""
     rows = sql.run(_CONTENTS, {"limits": sql.as_json({str(pk): _limit(digest) for pk, digest in digests.items()})})
     templates = versions.load({row[5] for row in rows})
@@ -170,7 +170,7 @@ def _split_off(item: Ripe) -> str:
     return id_
 
 
-def _notification(item: Ripe, id_: str, now: float) -> Notification:
+def notification_of(item: Ripe, id_: str, now: float) -> Notification:
     request, template = item.request, item.request.template
     return Notification(
         id=UUID(id_),
