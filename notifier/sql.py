@@ -27,7 +27,7 @@ class _Cursor(psycopg.Cursor[Any]):
     prepare = False
 
     def execute(self, query: Any, params: Any = None, **_: Any) -> Any:
-        return super().execute(query, params, prepare=self.prepare)
+        return super().execute(query, params, prepare=self.prepare, binary=True)
 
 
 def run(statement: str, params: Mapping[str, Any] | None = None, *, prepare: bool = False) -> list[Any]:

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 SOONEST, LATEST = 0.04, 30.0
 """Seconds between looks at a campaign that is waiting for its messages."""
+FASTEST = 60_000
+"""No senders empty a window at more messages a second than this."""
 SWEEP = 2000
 
 Status = Campaign.Status
@@ -36,16 +38,14 @@ Status = Campaign.Status
 class Steering:
     def __init__(self, track: str, announce: Announce) -> None:
         self._track, self._announce = track, announce
-        self._soon: list[float] = []
-        """Due times that polling would be too coarse for."""
+        self._wait: float | None = None
 
     def turn(self, floor: float) -> Turn:
-        if claim := claiming.work_on_next(self._track, floor, self._work):
-            return Turn(claim.due_at)
-        self._soon = [due for due in self._soon if due > time.time() - SOONEST]
-        if not self._soon:
+        self._wait = None
+        if not (claim := claiming.work_on_next(self._track, floor, self._work)):
             return Turn()
-        return Turn(floor + 0.001, min(max(min(self._soon) - time.time(), 0.01), SOONEST))
+        soon = self._wait is not None and 0 < self._wait < POLL_EVERY
+        return Turn(claim.due_at, alarm=time.time() + (self._wait or 0) if soon else None)
 
     def _work(self, claim: waiting.Claim) -> float | None:
         own = Campaign.objects.filter(pk=claim.id)
@@ -58,8 +58,7 @@ class Steering:
         else:
             pauses.free_more(claim.id)
             wait = None
-        if wait is not None and wait < POLL_EVERY:
-            self._soon = [*self._soon[-100:], time.time() + wait]
+        self._wait = wait
         return wait
 
     def _steer(self, campaign: Campaign, due_at: float) -> float | None:
@@ -88,7 +87,7 @@ class Steering:
         if fed and campaign.plan.rate:
             late = min(max(time.time() - due_at, 0), POLL_EVERY)
             return max(fed / campaign.plan.rate - late, 0)
-        return min(_patience(campaign, now), 1)
+        return min(max(_patience(campaign, now), campaign.window / FASTEST), 1)
 
 
 def _patience(campaign: Campaign, now: datetime) -> float:

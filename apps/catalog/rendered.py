@@ -36,12 +36,12 @@ class Email:
     reply_to: Mailbox | None = None
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(slots=True)
 class Sms:
     body: str
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(slots=True)
 class Push:
     title: str
     body: str

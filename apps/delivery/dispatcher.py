@@ -11,7 +11,9 @@ import uvloop
 from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_random
 
 from apps.delivery.attempts import Attempt
+from apps.delivery.crews import Crew
 from apps.delivery.flights import Flight
+from apps.delivery.outlets import Outlet
 from apps.providers.base import Message, Outcome, Provider, Result
 from notifier.validation import storable
 
@@ -29,7 +31,7 @@ class Dispatcher:
     def __init__(self, landed: Callable[[Flight, list[Attempt]], None]) -> None:
         self._landed = landed
         self._loop = uvloop.new_event_loop()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._crews: dict[Outlet, Crew] = {}
         self._deadlines: dict[Any, float] = {}
         self._loop.call_soon(self._watch)
         self._thread = threading.Thread(target=self._loop.run_forever, name="requests", daemon=True)
@@ -49,6 +51,7 @@ class Dispatcher:
 
     def close(self, providers: Iterable[Provider[Any]]) -> None:
         async def close_all() -> None:
+            await asyncio.gather(*(crew.dismiss() for crew in self._crews.values()))
             closing = (asyncio.wait_for(provider.close(), 2) for provider in providers)
             await asyncio.gather(*closing, return_exceptions=True)
 
@@ -58,10 +61,9 @@ class Dispatcher:
         self._loop.close()
 
     def _start(self, flight: Flight, groups: list[Messages]) -> None:
-        for group in groups:
-            task = self._loop.create_task(self._fly(flight, group))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        if (crew := self._crews.get(flight.outlet)) is None:
+            crew = self._crews[flight.outlet] = Crew(flight.outlet.provider.concurrency, self._fly)
+        crew.add([(flight, group) for group in groups])
 
     def _watch(self) -> None:
         """One timer for all requests: a timer for each took a tenth of a worker's time."""
@@ -76,16 +78,17 @@ class Dispatcher:
         try:
             return await call
         except asyncio.CancelledError:
+            if task:
+                task.uncancel()  # It goes on to other requests.
             raise TimeoutError from None
         finally:
             del self._deadlines[task]
 
     async def _fly(self, flight: Flight, group: Messages) -> None:
-        async with flight.outlet.slots:
-            if flight.inquiry:
-                await self._inquire(flight, group[0])
-            elif refused := await self._request(flight, group):
-                await self._retry_once(flight, refused)
+        if flight.inquiry:
+            await self._inquire(flight, group[0])
+        elif refused := await self._request(flight, group):
+            await self._retry_once(flight, refused)
         self._landed(flight, [flight.open[message.id] for message in group])
 
     async def _inquire(self, flight: Flight, message: Message[Any]) -> None:

@@ -1,6 +1,5 @@
 """An outlet is one track's way to one provider. Each has its own room for requests, so no track starves another."""
 
-import asyncio
 import threading
 import time
 from collections.abc import Sequence
@@ -18,7 +17,6 @@ class Outlet:
         self.provider = provider = gate.provider
         self.breaker = gate.breaker
         self.paused = False
-        self.slots = asyncio.Semaphore(provider.concurrency)
         # A crash leaves all of these in doubt, so only a few rounds of requests may be lined up.
         self.capacity = min(4 * provider.concurrency * provider.batch_size, MOST_IN_FLIGHT)
         self._messages = self._bytes = 0

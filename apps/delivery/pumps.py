@@ -3,6 +3,8 @@
 import logging
 import math
 import threading
+import time
+from bisect import insort
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +13,8 @@ from django.db import InterfaceError, OperationalError, connection
 logger = logging.getLogger(__name__)
 
 AFTER_ERROR = 0.5
+LEEWAY = 2.0
+"""How much earlier than its alarm a row may have been due."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Turn:
     """The due time from which more work may be waiting. None when the track is drained."""
     pause: float = 0
     """Seconds to leave the track alone, even if it is rung."""
+    alarm: float | None = None
+    """A due time that comes too soon to be left to polling."""
 
 
 class Stage(Protocol):
@@ -30,6 +36,7 @@ class Pump:
     def __init__(self, track: str, stage: Stage, stopping: threading.Event) -> None:
         self._track, self._stage, self._stopping = track, stage, stopping
         self._floor = math.inf
+        self._alarms: list[float] = []
         self._woken = threading.Condition()
         self._thread = threading.Thread(target=self._run, name=track, daemon=True)
         self._thread.start()
@@ -47,7 +54,12 @@ class Pump:
     def _run(self) -> None:
         while True:
             with self._woken:
-                self._woken.wait_for(lambda: self._floor < math.inf)
+                timeout = max(self._alarms[0] - time.time(), 0) if self._alarms else None
+                self._woken.wait_for(lambda: self._floor < math.inf, timeout)
+                while self._alarms and self._alarms[0] <= time.time():
+                    self._floor = min(self._floor, self._alarms.pop(0) - LEEWAY)
+                if self._floor == math.inf:
+                    continue
                 floor, self._floor = self._floor, math.inf
             if self._stopping.is_set():
                 connection.close()
@@ -55,6 +67,8 @@ class Pump:
             turn = self._take_turn(floor)
             if turn.resume_from is not None:
                 self.wake(turn.resume_from)
+            if turn.alarm is not None:
+                insort(self._alarms, turn.alarm)
             if turn.pause:
                 self._stopping.wait(turn.pause)
 

@@ -34,9 +34,10 @@ def candidate_for(job: Job, facts: Facts) -> Candidate:
     if job.address_given:
         address = Address(job.address)
     elif job.channel == "push":
-        same = (own for own in person.devices if own.value == job.address and own.platform == job.platform)
-        address = next(same, _NOWHERE)
-        job.keys = address.keys
+        address = _NOWHERE
+        for own in person.devices:
+            if own.value == job.address and own.platform == job.platform:
+                address, job.keys = own, own.keys
     else:
         # A message follows its person to a new email address or number.
         [address] = person.addresses(job.channel) or [_NOWHERE]

@@ -26,6 +26,8 @@ from notifier.conf import conf
 logger = logging.getLogger(__name__)
 
 GATHER_FOR = 0.02
+PLENTY = 400
+"""So many answered requests are stored without waiting for more."""
 MOST_AT_ONCE = 2000
 
 T = TypeVar("T")
@@ -56,7 +58,7 @@ class Recorder:
 
     def run(self) -> None:
         while self._flights or not self._stopping:
-            if not self._landings and self._news.wait(conf().lease_seconds / 8):
+            if len(self._landings) < PLENTY and (self._landings or self._news.wait(conf().lease_seconds / 8)):
                 time.sleep(GATHER_FOR)
             self._news.clear()
             self.flush()

@@ -4,7 +4,6 @@ A delivery is written down when it is leased. Whether it then really left is loo
 the usual message costs one read and one write, and a failure needs no refund.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 
 import orjson
@@ -34,7 +33,7 @@ _FATES = f"""
 # A row is written only if nobody has written it since it was read.
 _WRITE = """
     INSERT INTO notifier_delivery_usage AS known (user_id, key, version, sends, needed_until)
-    SELECT row ->> 0, row ->> 1, (row ->> 2)::int, row ->> 3, to_timestamp((row ->> 4)::float8)
+    SELECT row ->> 0, row ->> 1, (row -> 2)::int, row ->> 3, now() + (row -> 4)::int * interval '1 second'
     FROM jsonb_array_elements(%(rows)s::jsonb) AS row
     ON CONFLICT (user_id, key) DO UPDATE
     SET version = excluded.version, sends = excluded.sends, needed_until = excluded.needed_until
@@ -49,10 +48,6 @@ _FORGET = """
 FORGET_AT_ONCE = 20_000
 
 
-def limits_of(candidate: Candidate, facts: Facts) -> list[Limit]:
-    return [limit for limit in (consent.cooldown_of(candidate), consent.cap_of(candidate, facts)) if limit]
-
-
 class Usage:
     """Fills in `facts.sends` for a batch, and counts the batch's own messages as they pass."""
 
@@ -61,12 +56,15 @@ class Usage:
         self._limits: dict[Key, Limit] = {}
         self._versions: dict[Key, int] = {}
         self._counted: dict[str, list[Key]] = {}
-        wanted: Counter[Key] = Counter()
+        self._keys: dict[int, list[Key]] = {}
+        """By the identity of a candidate."""
+        wanted: dict[Key, int] = {}
         for candidate in candidates:
-            for limit in limits_of(candidate, facts):
-                key = (candidate.person.user_id, limit.key)
-                self._limits[key] = limit
-                wanted[key] += 1
+            for limit in (consent.cooldown_of(candidate), consent.cap_of(candidate, facts)):
+                if limit:
+                    key = (candidate.person.user_id, limit.key)
+                    self._limits[key], wanted[key] = limit, wanted.get(key, 0) + 1
+                    self._keys.setdefault(id(candidate), []).append(key)
         if not wanted:
             return
         for user_id, name, version, sends in sql.run(_READ, {"keys": sql.as_json(list(wanted))}, prepare=True):
@@ -91,8 +89,8 @@ class Usage:
 
     def count(self, candidate: Candidate, delivery_id: str) -> None:
         """This one has passed, so those after it in the batch must reckon with it."""
-        if self._limits and (limits := limits_of(candidate, self._facts)):
-            self._counted[delivery_id] = keys = [(candidate.person.user_id, limit.key) for limit in limits]
+        if keys := self._keys.get(id(candidate)):
+            self._counted[delivery_id] = keys
             for key in keys:
                 sends = self._facts.sends.setdefault(key, [])
                 sends.append(Send(delivery_id, candidate.notification_id, self._now, True))
@@ -106,8 +104,8 @@ class Usage:
         for key in sorted(keys):
             sends = self._facts.sends[key]
             kept = {s.delivery_id: s.at for s in sends if s.delivery_id in leaving or s.at != self._now}
-            until = self._now + self._limits[key].seconds + consent.HOUR
-            rows.append((*key, self._versions.get(key, 0) + 1, sql.as_json(list(kept.items())), until))
+            needed_for = self._limits[key].seconds + consent.HOUR
+            rows.append((*key, self._versions.get(key, 0) + 1, sql.as_json(list(kept.items())), needed_for))
         lost = keys.difference(sql.run(_WRITE, {"rows": sql.as_json(rows)}, prepare=True))
         return {id_ for id_, keys in self._counted.items() if not lost.isdisjoint(keys)} if lost else set()
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 from notifier import sql
 
 
-class Claim(NamedTuple):
+@dataclass(slots=True)
+class Claim:
     id: str
     due_at: float = 0
     lease: int | None = None
@@ -114,7 +116,7 @@ _PUT_BACK = f"""
 def claim(track: str, floor: float, limit: int) -> list[Claim]:
     """Lock the oldest due rows until the transaction ends. Those that it leaves unchanged stay due."""
     rows = sql.run(_CLAIM, {"track": track, "floor": floor, "limit": limit}, prepare=True)
-    return list(map(Claim._make, rows))
+    return list(starmap(Claim, rows))
 
 
 def first_due(floors: Mapping[str, float]) -> dict[str, float]:

@@ -32,7 +32,7 @@ class NewDelivery:
     id: str = ""
 
 
-@dataclass
+@dataclass(slots=True)
 class Change:
     """News of a delivery. Its state is taken only if it ranks high enough; None leaves a field as it is."""
 
@@ -45,8 +45,11 @@ class Change:
     provider_id: str | None = None
     sent_at: float | None = None
 
+    def row(self) -> tuple[object, ...]:
+        return self.status, self.reason, self.rank, self.detail, self.provider, self.provider_id, self.sent_at
 
-@dataclass
+
+@dataclass(slots=True)
 class Progress(Change):
     """A change that a receipt brings. Of each time, the earliest stands."""
 
@@ -54,6 +57,9 @@ class Progress(Change):
     opened_at: float | None = None
     machine_opened_at: float | None = None
     clicked_at: float | None = None
+
+    def row(self) -> tuple[object, ...]:
+        return *Change.row(self), self.delivered_at, self.opened_at, self.machine_opened_at, self.clicked_at
 
 
 @dataclass
@@ -93,9 +99,13 @@ _UPDATE = """
                least(d.opened_at, to_timestamp(c.opened_at)),
                least(d.machine_opened_at, to_timestamp(c.machine_opened_at)),
                least(d.clicked_at, to_timestamp(c.clicked_at))
-        FROM jsonb_to_record(%(rows)s::jsonb -> d.id::text) AS c(
-            status text, reason text, rank smallint, detail text, provider text, provider_id text, sent_at float8,
-            delivered_at float8, opened_at float8, machine_opened_at float8, clicked_at float8))
+        FROM (
+            SELECT row ->> 0 AS status, row ->> 1 AS reason, (row -> 2)::smallint AS rank, row ->> 3 AS detail,
+                   row ->> 4 AS provider, row ->> 5 AS provider_id, (row ->> 6)::float8 AS sent_at,
+                   (row ->> 7)::float8 AS delivered_at, (row ->> 8)::float8 AS opened_at,
+                   (row ->> 9)::float8 AS machine_opened_at, (row ->> 10)::float8 AS clicked_at
+            FROM (SELECT %(rows)s::jsonb -> d.id::text AS row OFFSET 0) own
+        ) c)
     WHERE d.id = ANY(%(ids)s::uuid[])
 """
 _READDRESS = """
@@ -132,7 +142,7 @@ def insert(deliveries: Sequence[NewDelivery]) -> None:
 def update(changes: Sequence[Change]) -> None:
     """Apply at most one change to each delivery."""
     if changes:
-        sql.run(_UPDATE, sql.by_id({change.id: change for change in changes}))
+        sql.run(_UPDATE, sql.by_id({change.id: change.row() for change in changes}))
 
 
 def reopen(ids: Sequence[str], detail: str) -> None:

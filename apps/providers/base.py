@@ -61,8 +61,10 @@ class Result(Enum):
     UNKNOWN = "unknown"
     """It may have been accepted: a retry can repeat it."""
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and every message's result is counted.
 
-@dataclass(slots=True, frozen=True)
+
+@dataclass(slots=True)
 class Outcome:
     result: Result
     detail: str = ""

@@ -153,6 +153,9 @@ class Endpoint:
             http_version=HTTPVersion.HTTP2 if self._http2 else None,
             use_system_dns=True,
             enable_otel=False,
+            enable_gzip=False,
+            enable_brotli=False,
+            enable_zstd=False,
             # Naming any proxy turns off those in the environment; this one applies to nothing.
             proxy=Proxy(self.url, no_proxy=host) if is_loopback(host) else None,
         )

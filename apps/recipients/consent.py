@@ -1,7 +1,9 @@
 """Who gets what. One function decides: when planning, again just before sending, and for `explain`."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from apps.catalog.definition import Definition
@@ -21,7 +23,8 @@ _MISSING = {
 _SPARE_TRANSACTIONAL = (Block.Reason.COMPLAINED, Block.Reason.UNSUBSCRIBED)
 
 
-class Candidate(NamedTuple):
+@dataclass(slots=True)
+class Candidate:
     person: Person
     template: Definition
     category: str
@@ -81,7 +84,12 @@ def cap_of(candidate: Candidate, facts: Facts) -> Limit | None:
     most = facts.categories[candidate.category].caps.get(candidate.channel)
     if (own := candidate.person.preferences.get("hourly_caps")) and candidate.template.kind != "transactional":
         most = own.get(candidate.channel, most)
-    return None if most is None else Limit(f"{candidate.channel}/{candidate.category}", most, HOUR)
+    return None if most is None else _cap(candidate.channel, candidate.category, most)
+
+
+@lru_cache(maxsize=1024)
+def _cap(channel: str, category: str, most: int) -> Limit:
+    return Limit(f"{channel}/{category}", most, HOUR)
 
 
 def _unreachable(candidate: Candidate, facts: Facts) -> Verdict | None:

@@ -13,7 +13,8 @@ from notifier import sql
 from notifier.vocabulary import ADDRESSED, INBOX, Channel, Platform
 
 
-class Address(NamedTuple):
+@dataclass(slots=True)
+class Address:
     value: str
     platform: Platform | None = None
     keys: dict[str, str] | None = None
@@ -52,7 +53,8 @@ class CategoryRules(NamedTuple):
     caps: dict[str, int]
 
 
-class Send(NamedTuple):
+@dataclass(slots=True)
+class Send:
     delivery_id: str
     notification_id: str
     at: float
@@ -71,7 +73,8 @@ class Facts:
 
 
 _PEOPLE = """
-    SELECT r.user_id, r.name, r.email, r.phone, r.locale, r.timezone, r.attributes::text, r.preferences::text,
+    SELECT r.user_id, r.name, r.email, r.phone, r.locale, r.timezone,
+           nullif(r.attributes, '{}')::text, nullif(r.preferences, '{}')::text,
            device.token, device.platform, device.keys::text
     FROM json_array_elements_text(%(user_ids)s::json) AS wanted(user_id)
     CROSS JOIN LATERAL (SELECT * FROM notifier_recipients_recipient WHERE user_id = wanted.user_id OFFSET 0) r
@@ -101,11 +104,13 @@ def load(user_ids: Iterable[str], channels: Iterable[Channel], other_addresses: 
     """The facts about these people on these channels, and about addresses that are used instead of their own."""
     wanted, channels = set(user_ids), set(channels)
     people: dict[str, Person] = {}
-    for row in sql.run(_PEOPLE, {"user_ids": sql.as_json(list(wanted)), "devices": "push" in channels}, prepare=True):
-        if (person := people.get(row[0])) is None:
-            person = people[row[0]] = Person(*row[:6], orjson.loads(row[6]), orjson.loads(row[7]), [])  # type: ignore[call-arg]
-        if row[8]:
-            person.devices.append(Address(row[8], row[9], row[10] and orjson.loads(row[10])))
+    rows = sql.run(_PEOPLE, {"user_ids": sql.as_json(list(wanted)), "devices": "push" in channels}, prepare=True)
+    for user_id, name, email, phone, locale, zone, attributes, chosen, token, platform, device_keys in rows:
+        if (person := people.get(user_id)) is None:
+            attributes, chosen = orjson.loads(attributes) if attributes else {}, orjson.loads(chosen) if chosen else {}
+            person = people[user_id] = Person(user_id, name, email, phone, locale, zone, attributes, chosen, [])
+        if token:
+            person.devices.append(Address(token, platform, device_keys and orjson.loads(device_keys)))
     kept = erased.opt_outs(unknown := wanted - people.keys())
     people.update((user_id, Person(user_id, preferences=kept.get(user_id, {}))) for user_id in unknown)
 

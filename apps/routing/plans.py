@@ -1,7 +1,8 @@
 """Which deliveries a notification becomes."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import orjson
 
@@ -29,7 +30,8 @@ _LOAD = """
 """
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     template: Definition
     own: dict[str, Any]
     """What it says in place of its template or its recipient."""
@@ -43,17 +45,20 @@ class Request(NamedTuple):
     @property
     def channels(self) -> Sequence[Channel]:
         chosen: Sequence[Channel] = self.own.get("channels", self.template.channels)
-        if chain := [step.channel for step in self.template.fallback]:
+        if self.template.fallback:
+            chain = [step.channel for step in self.template.fallback]
             return sorted(chosen, key=lambda channel: chain.index(channel) if channel in chain else -1)
         return chosen
 
     def candidates(self, person: Person, channel: Channel) -> Iterator[tuple[Candidate, Platform | None]]:
         given = self.own.get("to", {}).get(channel)
         category = self.own.get("category", self.template.category)
-        for address, platform, _ in [Address(given)] if given else person.addresses(channel) or _NOWHERE:
+        for to in [Address(given)] if given else person.addresses(channel) or _NOWHERE:
             yield (
-                Candidate(person, self.template, category, self.priority, channel, address, self.id, self.collapse_key),
-                platform,
+                Candidate(
+                    person, self.template, category, self.priority, channel, to.value, self.id, self.collapse_key
+                ),
+                to.platform,
             )
 
 
@@ -79,7 +84,7 @@ def plan(request: Request, facts: Facts, routes: Collection[Route]) -> list[NewD
     """One delivery for each channel and device: queued, or suppressed with the rule that decided."""
     person, template = facts.people[request.user_id], request.template
     values = sql.as_json(template.recipient_values(person.name, person.attributes))
-    steps = {step.channel: index for index, step in enumerate(template.fallback)}
+    steps = {step.channel: index for index, step in enumerate(template.fallback)} if template.fallback else None
     deliveries: list[NewDelivery] = []
     for channel in request.channels:
         step = steps.get(channel, 0) if steps else None
@@ -126,7 +131,9 @@ def _delivery(
         request.own.get("locale") or person.locale,
         person.timezone or conf().default_timezone.key,
         values,
-        *state,
+        state.status,
+        state.reason,
+        state.rank,
         detail,
         step,
         request.campaign_id,

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -29,7 +30,7 @@ def play(job, results):
         steps.append((result, step))
         if step.move is None or step.move.wait is None:
             break
-        job.claim = job.claim._replace(tries=step.move.tries, attempts=step.move.attempts, doubts=step.move.doubts)
+        job.claim = replace(job.claim, tries=step.move.tries, attempts=step.move.attempts, doubts=step.move.doubts)
     return steps
 
 

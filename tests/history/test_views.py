@@ -46,7 +46,7 @@ def test_history_pages_newest_first_and_is_not_shifted_by_new_rows(api):
     second, end = page(f"user_id=u1&limit=2&cursor={cursor}")
     assert (first + second, end) == (ids[::-1], None)
     assert page("event_id=0") == ([other, ids[0]], None)
-    assert page("user_id=%ED%A0%80") == ([], None)
+    assert api("GET", "notifications?user_id=%ED%A0%80").status_code == 422
 
 
 @pytest.mark.parametrize("query", ["user_id=%00", "event_id=%00", "cursor=x", "limit=0", "limit=201", "user=u1"])

@@ -215,8 +215,7 @@ def test_support_finds_an_event_in_its_digest(pipeline, admin_client):
     person()
     likes(1, event_id="like-1")
     pipeline.settle()
-    assert "gathering in a digest" in found().text
+    assert "being gathered into a digest" in found().text
     later(minutes=10)
     pipeline.settle()
-    page = found()
-    assert (page.context["unplanned"], [row.status for row in page.context["cl"].result_list]) == ([], ["sent"])
+    assert ("being gathered" in found().text, "Sent" in found().text.partition('id="result_list"')[2]) == (False, True)

@@ -7,14 +7,14 @@ def tally(rows: str) -> str:
     """`rows` are deliveries, each with a `sign`."""
     return f"""
         INSERT INTO notifier_history_tallychange (hour, {KEY}, provider, deliveries, opened, clicked)
-        SELECT to_timestamp(hours * 3600), {KEY}, coalesce(provider, ''), sum(sign), sum(opened), sum(clicked)
+        SELECT to_timestamp(('x' || encode(millisecond, 'hex'))::bit(48)::bigint / 3600000 * 3600) AS hour,
+               {KEY}, coalesce(provider, ''), sum(deliveries), sum(opened), sum(clicked)
         FROM (
-            SELECT ('x' || encode(substr(uuid_send(id), 1, 6), 'hex'))::bit(48)::bigint / 3600000 AS hours,
-                   {KEY}, provider, sign,
-                   sign * (opened_at IS NOT NULL)::int AS opened, sign * (clicked_at IS NOT NULL)::int AS clicked
-            FROM ({rows}) signed
+            SELECT substr(uuid_send(id), 1, 6) AS millisecond, {KEY}, provider, sum(sign) AS deliveries,
+                   sum(sign * (opened_at IS NOT NULL)::int) AS opened, sum(sign * (clicked_at IS NOT NULL)::int) AS clicked
+            FROM ({rows}) signed GROUP BY millisecond, {KEY}, provider
         ) changed
-        GROUP BY hours, {KEY}, provider HAVING (sum(sign), sum(opened), sum(clicked)) <> (0, 0, 0)
+        GROUP BY hour, {KEY}, provider HAVING (sum(deliveries), sum(opened), sum(clicked)) <> (0, 0, 0)
     """
 
 
