@@ -4,13 +4,17 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from notifier.conf import conf
 
 logger = logging.getLogger(__name__)
 
 MERGE_FOR = 0.02
+MERGE_A_FLOOD_FOR = 0.07
+FLOOD = 700
+"""Presses a second. Workers spend less on each message when they get many at once."""
+MERGE_CRITICAL_FOR = 0.004
 AFTER_FAILURE = 1.0
 
 
@@ -19,13 +23,16 @@ class _Bell:
 
     def __init__(self) -> None:
         self._tracks: set[str] = set()
+        self._presses = 0
         self._pressed = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def press(self, tracks: Iterable[str]) -> None:
+    def press(self, tracks: Collection[str]) -> None:
         with self._pressed:
-            self._tracks.update(tracks)
-            self._pressed.notify()
+            self._presses += 1
+            if not self._tracks.issuperset(tracks):
+                self._tracks.update(tracks)
+                self._pressed.notify()
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="doorbell", daemon=True)
                 self._thread.start()
@@ -33,25 +40,32 @@ class _Bell:
     def _run(self) -> None:
         from apps.delivery import broker
 
-        failing = False
+        failing, rang_at, merge_for = False, time.monotonic(), 0.0
         while True:
             with self._pressed:
+                self._pressed.wait_for(lambda: any(map(_is_critical, self._tracks)), merge_for)
                 self._pressed.wait_for(lambda: self._tracks)
-                tracks, self._tracks = self._tracks, set()
+                tracks, presses, self._tracks, self._presses = self._tracks, self._presses, set(), 0
+            flood = presses > max(FLOOD * (time.monotonic() - rang_at), 5)
+            rang_at, merge_for = time.monotonic(), MERGE_A_FLOOD_FOR if flood else MERGE_FOR
             try:
-                broker.ring(sorted(tracks, key=lambda track: ".critical" not in track))
+                broker.ring(sorted(tracks, key=_is_critical, reverse=True))
                 failing = False
             except Exception as error:
                 if not failing:
                     logger.warning("The broker cannot be rung, so workers will find work by polling: %s", error)
                 failing = True
-            time.sleep(AFTER_FAILURE if failing else MERGE_FOR)
+            time.sleep(AFTER_FAILURE if failing else MERGE_CRITICAL_FOR)
+
+
+def _is_critical(track: str) -> bool:
+    return ".critical" in track
 
 
 _bell = _Bell()
 os.register_at_fork(after_in_child=_bell.__init__)  # type: ignore[misc]
 
 
-def ring(tracks: Iterable[str]) -> None:
+def ring(tracks: Collection[str]) -> None:
     if conf().broker_url:
         _bell.press(tracks)

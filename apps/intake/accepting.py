@@ -53,6 +53,14 @@ def accept(bodies: Sequence[object], *, record_refusals: bool = True) -> list[An
     return in_order
 
 
+def is_ordinary(body: object) -> bool:
+    """Whether it is known not to be critical, and writes nothing but itself."""
+    if not isinstance(body, dict) or not isinstance(name := body.get("template_id"), str) or name not in _live:
+        return False
+    critical = (body.get("priority") or _live[name].priority) == "critical"
+    return not critical and body.get("recipient") is None and not body.get("attachments")
+
+
 def _store(requests: dict[int, SendRequest], *, create_users: bool) -> tuple[dict[int, Row], dict[int, Answer]]:
     """The rows that were stored, and the refusals. What is in neither has a key that was already taken."""
     templates, fresh = _live, False

@@ -50,6 +50,9 @@ _EARLIER = """
     ) n
 """
 
+FEW = 16
+"""For so few rows, planning would cost more than storing."""
+
 Key = tuple[str, str | None]
 
 
@@ -67,7 +70,7 @@ def store(rows: Sequence[Row], *, create_users: bool) -> set[str] | None:
     # Sorted, so that two batches with keys in common take their locks in one order.
     ordered = sorted(rows, key=lambda row: (row.user_id, row.event_id or ""))
     params = {"rows": sql.as_json(ordered), "versions": f"{{{versions}}}", "create_users": create_users}
-    [(live, repeated)] = sql.run(_STORE, params, prepare=len(rows) == 1)
+    [(live, repeated)] = sql.run(_STORE, params, prepare=len(rows) <= FEW)
     return set(repeated) if live else None
 
 

@@ -6,18 +6,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.history.views import list_notifications
-from apps.intake.accepting import Answer, accept
+from apps.intake.accepting import accept
 from apps.intake.explaining import explain
 from apps.intake.requests import MAX_BATCH, Batch, SendRequest
+from apps.intake.sharing import accept_one
 from notifier.api import ApiView, json_body, problem_for, require_scope
 from notifier.errors import Problem, TooLarge
 from notifier.results import Accepted
 from notifier.validation import parse
-
-
-def _accept(request: Request, bodies: Sequence[Any]) -> list[Answer]:
-    _authorise(request, bodies)
-    return accept(bodies)
 
 
 def _authorise(request: Request, bodies: Sequence[Any]) -> None:
@@ -45,7 +41,8 @@ class NotificationsView(ApiView):
         return list_notifications(request)
 
     def post(self, request: Request) -> Response:
-        [answer] = _accept(request, [json_body(request)])
+        _authorise(request, [body := json_body(request)])
+        answer = accept_one(body)
         if not isinstance(answer, Accepted):
             raise answer
         headers = {"Idempotent-Replayed": "true"} if answer.replayed else None
@@ -59,9 +56,10 @@ class BatchView(ApiView):
         bodies = parse(Batch, json_body(request)).notifications
         if len(bodies) > MAX_BATCH:
             raise TooLarge(Problem("notifications", f"A batch may hold {MAX_BATCH:,} at most."))
+        _authorise(request, bodies)
         results = [
             BatchReceipt(answer.id, replayed=answer.replayed) if isinstance(answer, Accepted) else problem_for(answer)
-            for answer in _accept(request, bodies)
+            for answer in accept(bodies)
         ]
         return Response({"results": results})
 

@@ -1,6 +1,5 @@
 """The Celery worker. Its one task is the doorbell; the pipeline runs beside it, whether or not the broker is up."""
 
-import gc
 import logging
 import resource
 import time
@@ -18,6 +17,7 @@ from apps.delivery.broker import app
 from apps.intake.events import Listener
 from apps.operations.pipeline import Pipeline
 from apps.providers.configuration import configured
+from notifier import collecting
 from notifier.conf import conf
 
 __all__ = ["app"]
@@ -81,7 +81,7 @@ class RunPipeline(bootsteps.StartStopStep):
         # These queues hold plain JSON, which Celery must not take for its own messages.
         app.amqp.queues.deselect([queue.name for queue in broker.EVENT_QUEUES])
         _listeners.extend(Listener(lane) for lane in served if lane in lanes.EVENTS)
-        gc.freeze()
+        collecting.settle()
 
     def close(self, parent: Any) -> None:
         """Runs as soon as shutdown begins, so a broker that hangs cannot hold up the drain."""
@@ -98,8 +98,6 @@ def _fit_process() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (65536 if most == resource.RLIM_INFINITY else most, most))
-    # Batches make many short-lived objects and few cycles; at the default threshold collecting dominates.
-    gc.set_threshold(50_000, 10, 10)
     # A thread for each track shares a few connections, taking one for a turn at a time.
     connection.close()
     database = connections.settings[connection.alias]

@@ -8,4 +8,4 @@ from benchmarks.web import through_api
 
 @scenario("Notifier: pushes through POST /api/v1/notifications, one a request", beside=("baseline",))
 def measure(bench: Bench) -> Result:
-    return through_api(bench, "/api/v1/notifications", partial(map, PUSH_OFFER.request), count=8000, connections=16)
+    return through_api(bench, "/api/v1/notifications", partial(map, PUSH_OFFER.request), count=20_000, connections=16)

@@ -24,6 +24,8 @@ SETTINGS = {
     "shared_buffers": "256MB",
     "work_mem": "16MB",
     "max_wal_size": "4GB",
+    # Filling a new 16 MB segment with zeros holds up every commit, a login code's too, for tens of milliseconds.
+    "wal_init_zero": "off",
     "checkpoint_timeout": "15min",
     "random_page_cost": "1.1",
     "jit": "off",
