@@ -39,7 +39,7 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
-    command: [postgres, -c, max_connections=200, -c, shared_buffers=256MB]
+    command: [postgres, -c, max_connections=200, -c, shared_buffers=256MB, -c, wal_init_zero=off]
     shm_size: 256mb
     stop_grace_period: 1m
     environment:
