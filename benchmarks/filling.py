@@ -262,7 +262,7 @@ def _in_parallel(work: Callable[[Job], object], jobs: Iterable[Job]) -> None:
 def _on_own_connection(work: Callable[[Job], object], job: Job) -> None:
     try:
         # Without sorts and merges the joins keep their rows in the order of their ids, as real traffic would.
-        sql.run(
+        connection.cursor().execute(
             """SET work_mem = '256MB'; SET maintenance_work_mem = '512MB'; SET jit = off; SET synchronous_commit = off;
                SET enable_mergejoin = off; SET enable_nestloop = off; SET max_parallel_maintenance_workers = 0"""
         )
