@@ -23,7 +23,10 @@ from apps.recipients.models import Block, ConsentChange, ErasedAddress, FormerAd
 from notifier import sql
 from notifier.conf import conf
 
-CHUNK = 2000
+CHUNK = 500
+REST, REST_AFTER_DROPPING = 3, 60
+"""Times as long as it has just worked. Freeing a large file holds up every commit on the same disk."""
+LONGEST_REST = 4.0
 LOCK_TRIES = 40
 
 DELIVERIES, EVENTS = partitions.TABLES
@@ -113,8 +116,10 @@ def drop_deliveries(moment: datetime) -> None:
     for table, delivery in ((DELIVERIES, "id"), (EVENTS, "delivery_id")):
         for name, low, high in partitions.ending_by(table, moment):
             bounds = {"low": low, "high": high, "cutoff": cutoff, "most": CHUNK}
+            started = time.monotonic()
             # Emptying locks only the partition. Dropping also locks its parent, and may have to be left for later.
             if _when_free(partial(_empty, table, name, bounds)):
+                _rest(started, REST_AFTER_DROPPING)
                 if table == DELIVERIES:
                     _repeat(partial(sql.run, _LATE_EVENTS, bounds))
                 _when_free(partial(_drop, name))
@@ -145,7 +150,7 @@ def _when_free(act: Callable[[], bool]) -> bool:
     for _ in range(LOCK_TRIES):
         try:
             with transaction.atomic():
-                sql.run("SET LOCAL lock_timeout = '10ms'")
+                sql.run("SET LOCAL lock_timeout = '5ms'")
                 return act()
         except OperationalError as error:
             if not isinstance(error.__cause__, LockNotAvailable):
@@ -173,8 +178,12 @@ def _delete(rows: QuerySet[Any]) -> None:
 
 
 def _repeat(step: Callable[[], object]) -> None:
-    """Until it finds nothing, resting for as long as it works."""
+    """Until it finds nothing."""
     started = time.monotonic()
     while step():
-        time.sleep(time.monotonic() - started)
+        _rest(started, REST)
         started = time.monotonic()
+
+
+def _rest(since: float, times: float) -> None:
+    time.sleep(min((time.monotonic() - since) * times, LONGEST_REST))

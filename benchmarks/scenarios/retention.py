@@ -20,7 +20,7 @@ from notifier import sql
 from notifier.conf import conf
 
 CODES_A_SECOND, PUSHES_A_CODE = 20, 50
-CALM_SECONDS, LONGEST_SECONDS = 30, 400
+CALM_SECONDS, LONGEST_SECONDS = 60, 400
 
 
 @scenario(

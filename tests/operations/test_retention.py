@@ -29,6 +29,8 @@ DAY = 24 * 3600
 def ago(pipeline, monkeypatch):
     """Within it, ids are made as they were so many days ago."""
 
+    monkeypatch.setattr(retention, "LONGEST_REST", 0)
+
     @contextmanager
     def shifted(days):
         with monkeypatch.context() as patch:
