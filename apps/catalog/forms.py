@@ -1,8 +1,8 @@
 """The admin's forms for categories and new layouts."""
 
-import json
 from typing import Any
 
+import orjson
 from django import forms
 from django.core.validators import RegexValidator
 from unfold import widgets
@@ -73,8 +73,8 @@ class CategoryForm(_KeyedForm):
         widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget(),
         help_text="For people who have not chosen. Marketing by SMS needs each person's consent in most countries.",
     )
-    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
-    """The category as it was when the form was opened."""
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+    """The category when the form was opened, as JSON. A JSONField would crash on a huge number or deep nesting."""
 
     class Meta:
         model = Category
@@ -83,7 +83,14 @@ class CategoryForm(_KeyedForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         defaults = self.instance.defaults or channel_defaults("marketing")
-        self.initial.update(_as_fields({**self.instance.editable, "defaults": defaults}), seen=self.instance.editable)
+        self.initial.update(_as_fields({**self.instance.editable, "defaults": defaults}))
+        self.initial["seen"] = orjson.dumps(self.instance.editable).decode()
+
+    def clean_seen(self) -> Any:
+        try:
+            return orjson.loads(self.cleaned_data["seen"])
+        except orjson.JSONDecodeError:
+            return None
 
     def clean(self) -> dict[str, Any] | None:
         if self.instance._state.adding or self.errors:
@@ -96,7 +103,7 @@ class CategoryForm(_KeyedForm):
         data: Any = self.data.copy()  # type: ignore[attr-defined]
         for name, value in _as_fields(merged(seen, mine, theirs)).items():
             data.setlist(name, value if isinstance(value, list) else ["" if value is None else str(value)])
-        data["seen"] = json.dumps(theirs)
+        data["seen"] = orjson.dumps(theirs).decode()
         self.data = data
         raise forms.ValidationError(
             [

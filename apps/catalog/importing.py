@@ -25,12 +25,17 @@ class Report:
     """Edited by staff, and left as they have it, since the file has nothing newer."""
 
 
+def _document(text: str) -> object:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:  # Not only TOMLDecodeError: a huge number raises a plain one.
+        raise Invalid(Problem("", f"This is not valid TOML: {error}.")) from None
+
+
 def import_catalog(text: str, *, force: bool = False) -> Report:
     """Publish what the TOML `text` changes, all or nothing. Raises Invalid. What it does not mention is left alone."""
     try:
-        catalog = parse(CatalogSpec, tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise Invalid(Problem("", f"This is not valid TOML: {error}.")) from None
+        catalog = parse(CatalogSpec, _document(text))
     except RecursionError:
         raise Invalid(Problem("", "The file is nested too deeply.")) from None
     job = _Import(force)

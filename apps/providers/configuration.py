@@ -60,7 +60,7 @@ def _tables(path: Path) -> list[dict[str, Any]]:
         raise ImproperlyConfigured(f"The providers file {path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ImproperlyConfigured(f"The providers file {path} is not UTF-8 text.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # Not only TOMLDecodeError: a huge number raises a plain one.
         raise ImproperlyConfigured(f"The providers file {path} is not valid TOML: {error}.") from None
     tables = document.pop("providers", None)
     if document:

@@ -56,7 +56,14 @@ def test_the_second_to_save_is_told_what_changed_and_loses_nothing(submit, admin
     assert (social.name, social.caps["email"]) == ("Friends", 9)
 
 
-@pytest.mark.parametrize("seen", ["", "[1]", '{"name": "x", "caps": {"fax": 1}}'])
+@pytest.mark.parametrize(
+    "seen",
+    [
+        *("", "{", "[1]", '{"name": "x", "caps": {"fax": 1}}', r'"\ud800"'),
+        pytest.param("9" * 5000, id="a long number"),
+        pytest.param("[" * 100_000, id="deep nesting"),
+    ],
+)
 def test_a_form_that_does_not_say_what_it_saw_overwrites_nothing(submit, seen):
     assert "out of date" in submit(SOCIAL, {"name": "Friends", "seen": seen}).text
     assert Category.objects.get(key="social").name == "Social"

@@ -91,6 +91,7 @@ def test_an_export_imports_as_it_was():
         ("[layouts.x]\nhtml = '<p>'", r"layouts\.x\.html: A layout must print"),
         ("[categories.marketing]\nkind = 'transactional'", "keeps its kind"),
         ("[templates", r"not valid TOML.*end of document"),
+        pytest.param("[x]\nn = " + "9" * 5000, "not valid TOML.*digits", id="a huge number"),
     ],
 )
 def test_a_fault_is_named_and_nothing_is_imported(text, message):

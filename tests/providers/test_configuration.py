@@ -108,6 +108,7 @@ def test_a_users_own_class_gets_its_own_settings(file, monkeypatch):
         (BROWSER + 'extra_hosts = ["*"]', "extra_hosts"),
         (BROWSER + 'extra_hosts = ["*.com"]', "extra_hosts"),
         (MAIL.replace(f'"{SECRET}"', SECRET), "is not valid TOML.* line 4"),
+        (MAIL + "rate = " + "9" * 5000, "is not valid TOML.*digits"),
         (MAIL.replace("[[providers]]", "[providers]"), "needs one .* table for each provider"),
         (MAIL.replace("providers", "provider"), "has 'provider' outside"),
         ("", "needs one .* table for each provider"),
