@@ -26,7 +26,7 @@ COLUMNS = (
 def as_csv(campaign: Campaign) -> Iterator[str]:
     """A page at a time. A repeating campaign's runs follow one another."""
     yield cells.BOM + cells.as_csv([COLUMNS])
-    for run_id in sorted(results.run_ids(campaign)):
+    for run_id in results.run_ids(campaign).order_by("pk"):
         own = Notification.objects.filter(campaign_id=run_id).only("user_id", "version", "scheduled_for").order_by("pk")
         after = UUID(int=0)
         while page := list(own.filter(pk__gt=after)[:PAGE]):

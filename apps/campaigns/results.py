@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from apps.campaigns.models import Campaign
 from apps.catalog import versions
@@ -37,8 +37,9 @@ class Results:
     """By status and reason."""
 
 
-def run_ids(campaign: Campaign) -> list[UUID]:
-    return [campaign.pk, *campaign.runs.values_list("pk", flat=True)]
+def run_ids(campaign: Campaign) -> QuerySet[Campaign, UUID]:
+    """Its own id and those of its runs."""
+    return Campaign.objects.filter(Q(pk=campaign.pk) | Q(series=campaign)).values_list("pk", flat=True)
 
 
 def results(campaign: Campaign) -> Results:
