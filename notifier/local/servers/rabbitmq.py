@@ -39,7 +39,7 @@ class RabbitMQ(Server):
         super().__init__(folder)
         if joining:
             self.password = joining.password
-            write_private(folder / ".erlang.cookie", joining._secret(".erlang.cookie"))
+            write_private(folder / ".erlang.cookie", joining.cookie)
         self.url = f"amqp://notifier:{self.password}@{LOOPBACK}:{self.port}//"
         self.data = folder / "data"
         self.port_mapper: PortMapper = joining.port_mapper if joining else PortMapper(self.prefix, folder)
@@ -78,7 +78,7 @@ class RabbitMQ(Server):
                 name = member.environment["RABBITMQ_NODENAME"]
                 self.settings[f"cluster_formation.classic_config.nodes.{number}"] = name
         self._own = [] if joining else [self.port_mapper]
-        self._secret(".erlang.cookie")
+        self.cookie: str = self._secret(".erlang.cookie")
         self._booted = self.data / "booted"
 
     @property
