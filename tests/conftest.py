@@ -25,6 +25,12 @@ def staff(db):
     return sign_in
 
 
+@pytest.fixture(autouse=True)
+def _keys_are_looked_up_each_time(monkeypatch):
+    """Otherwise how many statements a request makes would depend on the clock."""
+    monkeypatch.setattr("apps.intake.keys.FRESH_FOR", 1e-9)
+
+
 def _fail_a_skip_in_ci(report):
     """Only the vendors' specifications, which are not in the repository, may be missing there."""
     if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):

@@ -20,7 +20,6 @@ from django.conf import settings
 
 from notifier.conf import conf
 from notifier.local.servers import Postgres, RabbitMQ, Redis, throwaway
-from notifier.redis_link import key
 from tests.environment import INHERITED
 
 
@@ -77,7 +76,7 @@ def _own_broker():
 
 
 def forget_keys(client):
-    for name in client.scan_iter(key("*")):
+    for name in client.scan_iter(f"{conf().redis_prefix}*"):
         client.delete(name)
 
 

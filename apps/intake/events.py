@@ -28,6 +28,8 @@ LULL = 0.002
 """A batch ends when nothing more arrives for this long."""
 GATHER_FOR = 0.05
 IDLE = 1.0
+RENEW_AFTER = 60
+"""Idle rounds before it connects afresh. RabbitMQ can end a subscription to a deleted queue without a word."""
 AFTER_ERROR = 1.0
 CONFIRM_WITHIN = 10.0
 
@@ -78,8 +80,10 @@ class Listener:
         arrived: list[Message] = []
         channel.basic_qos(0, 2 * BATCH, False)
         channel.basic_consume(broker.PREFIX + self._lane, callback=arrived.append)
-        while not self._stopping.is_set():
+        idle_rounds = 0
+        while idle_rounds < RENEW_AFTER and not self._stopping.is_set():
             _gather(link, arrived)
+            idle_rounds = 0 if arrived else idle_rounds + 1
             if batch := arrived[:BATCH]:
                 del arrived[:BATCH]
                 own = [message for message in batch if not self._is_copy(message)]

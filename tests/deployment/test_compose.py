@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from apps.delivery import lanes
+from notifier.conf import conf
 from notifier.local import programs
 from notifier.local.ports import LOOPBACK, free_port
 from notifier.local.process import stop_together
@@ -29,7 +30,7 @@ SECRETS = ("POSTGRES_PASSWORD", "RABBITMQ_PASSWORD", "REDIS_PASSWORD", "NOTIFIER
 @pytest.fixture(scope="module")
 def given(tmp_path_factory):
     folder = tmp_path_factory.mktemp("config")
-    (folder / "env").write_text("NOTIFIER_REDIS_PREFIX=compose\n")
+    (folder / "env").write_text(f"NOTIFIER_REDIS_PREFIX={conf().redis_prefix}.compose\n")
     chosen = {"NOTIFIER_PUBLIC_URL": "https://notify.example.com", "NOTIFIER_CONFIG_DIR": str(folder)}
     return chosen | {name: secrets.token_hex(32) for name in SECRETS}
 

@@ -14,6 +14,7 @@ from lxml.html import document_fromstring
 from websockets.sync.client import connect
 
 from notifier import host
+from notifier.conf import conf
 from notifier.host import checks
 from notifier.local.ports import LOOPBACK, free_port, is_listening
 from notifier.local.roles import NOTIFIER
@@ -41,7 +42,7 @@ def shop(tmp_path_factory, postgres_url, broker_url, redis_url, sandbox_process)
             NOTIFIER_PUBLIC_URL=f"{address}/notifier",
             NOTIFIER_BROKER_URL=broker_url,
             NOTIFIER_REDIS_URL=redis_url,
-            NOTIFIER_REDIS_PREFIX="shop",
+            NOTIFIER_REDIS_PREFIX=f"{conf().redis_prefix}.shop",
             NOTIFIER_PROVIDERS=sandbox_process.providers_file,
         )
         there = {"cwd": folder, "env": variables}

@@ -14,6 +14,7 @@ import pytest
 from lxml.html import document_fromstring
 
 from apps.sandbox.client import Sandbox
+from notifier.conf import conf
 from tests.deployment.running import CHECKOUT, bare_environment, log_in, output_of, web_session
 from tests.local.stack import Stack, until
 from tests.servers import new_database
@@ -71,7 +72,7 @@ def test_the_installed_program_runs_the_demo_and_its_admin(prefix, postgres_url,
     with new_database(postgres_url) as database, web_session() as session:
         servers = {"DATABASE_URL": database, "BROKER_URL": broker_url, "REDIS_URL": redis_url}
         stack.environment |= {f"NOTIFIER_{name}": url for name, url in servers.items()}
-        stack.environment["NOTIFIER_REDIS_PREFIX"] = "installed"
+        stack.environment["NOTIFIER_REDIS_PREFIX"] = f"{conf().redis_prefix}.installed"
         try:
             stack.start()
             address, settings = f"http://127.0.0.1:{stack.port}", stack.settings

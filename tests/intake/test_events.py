@@ -140,6 +140,7 @@ def test_a_database_that_fails_loses_nothing_and_dead_letters_nothing(channel, p
 def test_it_comes_back_after_a_silently_dead_connection_and_a_deleted_queue(channel, broker_url, monkeypatch, caplog):
     port = urlsplit(broker_url).port or 5672
     proxy = Proxy(port)
+    monkeypatch.setattr(events, "RENEW_AFTER", 10_000)
     through = broker_url.replace(f":{port}", f":{proxy.port}")
     monkeypatch.setattr(
         broker,
@@ -157,6 +158,7 @@ def test_it_comes_back_after_a_silently_dead_connection_and_a_deleted_queue(chan
         NORMAL(channel).delete()
         NORMAL(channel).declare()
         publish(channel, receipt(event_id="b"))
+        monkeypatch.setattr(events, "RENEW_AFTER", 20)
         until(lambda: accepted() == ["a", "b"])
 
 
@@ -192,3 +194,13 @@ def test_workers_declare_the_queues_and_a_critical_key_goes_round_the_rest(proce
         publish(channel, receipt(event_id="last"))
         until(lambda: accepted() == ["ahead", "c", "last"])
     assert (len(dead_letters(channel)), state(channel, CRITICAL)) == (1, (0, 0))
+
+
+def test_a_subscription_that_was_silently_lost_is_made_again(channel, monkeypatch):
+    monkeypatch.setattr(events, "RENEW_AFTER", 20)
+    consume, lost = type(channel).basic_consume, ["lost"]
+    monkeypatch.setattr(type(channel), "basic_consume", lambda *a, **k: lost.pop() if lost else consume(*a, **k))
+    publish(channel, receipt(event_id="a"))
+    with listener(channel):
+        until(lambda: accepted() == ["a"])
+    assert not lost

@@ -126,3 +126,12 @@ def test_without_redis_a_rate_holds_nobody_back(api, configure):
             assert {api("POST", "notifications", receipt(), headers=headers).status_code for _ in range(5)} == {202}
         finally:
             link.cache_clear()
+
+
+def test_a_busy_key_is_looked_up_once_a_period(api, monkeypatch):
+    monkeypatch.setattr("apps.intake.keys.FRESH_FOR", 1e9)
+    assert api("GET", "notifications").status_code == 200
+    ApiKey.objects.all().delete()
+    assert api("GET", "notifications").status_code == 200
+    monkeypatch.setattr("apps.intake.keys.FRESH_FOR", 1e-9)
+    assert api("GET", "notifications").status_code == 401
