@@ -21,6 +21,7 @@ from benchmarks.bench import Bench
 from benchmarks.latency import paced
 from benchmarks.processes import Group
 from benchmarks.registry import Result
+from notifier import sql
 from notifier.local import roles
 
 WARM_UP = 50
@@ -124,14 +125,20 @@ def draft(template: Template, people: list[Person]) -> UUID:
 def campaign(bench: Bench, template: Template, count: int, email: str = "sendgrid") -> Result:
     """The rate of a campaign, from the call that starts it."""
     people = recipients(template, bench.scaled(count))
-    campaign_id = draft(template, people)
+    campaign_id, before = draft(template, people), _history_bytes()
     with (
         workers(bench, template, email=[email]) as group,
         bench.counting(people, group, metered={"workers": group}) as run,
     ):
         lifecycle.start(campaign_id)
     first = f"the first arrived after {min(run.arrived.values()) - run.started:.2f} s"
-    return Result.of_rate(len(people), run.seconds, [first, *run.notes])
+    kept = f"history grew by {(_history_bytes() - before) / len(people):,.0f} bytes a message, indexes included"
+    return Result.of_rate(len(people), run.seconds, [first, kept, *run.notes])
+
+
+def _history_bytes() -> int:
+    tables = "FROM pg_class WHERE relkind = 'r' AND starts_with(relname, 'notifier_history_')"
+    return int(sql.run(f"SELECT sum(pg_total_relation_size(oid))::bigint {tables}")[0][0])
 
 
 def many(bench: Bench, template: Template, count: int) -> Result:
